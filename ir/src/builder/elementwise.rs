@@ -1,0 +1,204 @@
+//! Type and shape inference for elementwise functions and casts.
+
+use super::{Builder, Operand, Value};
+use crate::{DType, Dim, Error, Func, Number, Op, Type};
+
+impl Builder {
+    /// Applies `func`. Literals and truth values take their neighbour's type, and shapes broadcast
+    /// as in NumPy.
+    pub fn map<'b>(&'b self, func: Func, args: &[Value<'b>]) -> Value<'b> {
+        let args: Vec<_> = args.iter().map(|arg| arg.into_value(self)).collect();
+        self.attempt(|| {
+            if args.len() != func.arity() {
+                return Err(Error::new(format!(
+                    "`{}` takes {} operands, not {}",
+                    func.name(),
+                    func.arity(),
+                    args.len()
+                )));
+            }
+            if let Some(simpler) = self.spelled_otherwise(func, &args) {
+                return Ok(simpler);
+            }
+            let conditions = match func {
+                Func::And | Func::Or | Func::Not => args.len(),
+                Func::Select => 1,
+                _ => 0,
+            };
+            let (conditions, numbers) = args.split_at(conditions);
+            if let Some(wrong) = conditions.iter().find(|arg| arg.dtype() != DType::Bool) {
+                let error = Error::new(format!(
+                    "`{}` needs a bool, not {}",
+                    func.name(),
+                    describe(wrong.dtype())
+                ));
+                return Err(error.with_help("make one with a comparison, such as `x > 0`"));
+            }
+            let shape = broadcast_shape(&args)?;
+            let dtype = common_dtype(func, numbers)?;
+            let operands = conditions
+                .iter()
+                .copied()
+                .chain(numbers.iter().map(|arg| arg.cast(dtype)));
+            let operands: Vec<_> = operands
+                .map(|arg| {
+                    if arg.rank() == 0 {
+                        arg
+                    } else {
+                        arg.with_rank(shape.len())
+                    }
+                })
+                .collect();
+            let dtype = if func.is_predicate() {
+                DType::Bool
+            } else {
+                dtype
+            };
+            self.push(Op::Map(func), &operands, Type { dtype, shape })
+        })
+    }
+
+    /// A negative literal is one constant, and a constant whole power is a product.
+    fn spelled_otherwise<'b>(&'b self, func: Func, args: &[Value<'b>]) -> Option<Value<'b>> {
+        match (func, args) {
+            (Func::Neg, [x]) if x.dtype() != DType::Bool => {
+                Some(self.constant(x.as_number()?.negated()?, x.dtype()))
+            }
+            (Func::Pow, &[base, exponent]) => {
+                let exponent = exponent.as_number()?.to_i64()?;
+                let power = base.whole_power(exponent.unsigned_abs());
+                Some(if exponent < 0 { 1.0 / power } else { power })
+            }
+            _ => None,
+        }
+    }
+}
+
+impl<'b> Value<'b> {
+    /// Changes the element type.
+    pub fn cast(self, dtype: DType) -> Self {
+        let builder = self.builder();
+        if self.dtype() == dtype {
+            return self;
+        }
+        builder.attempt(|| match self.as_number() {
+            Some(number)
+                if self.dtype() == DType::F64
+                    && (dtype.is_float() || fits_integer(&number, dtype)) =>
+            {
+                Ok(builder.constant(number, dtype))
+            }
+            _ => builder.push(Op::Cast, &[self], Type { dtype, ..self.ty() }),
+        })
+    }
+
+    /// Gives a value made only of literals the default type, `f32`.
+    pub fn concrete(self) -> Self {
+        if self.dtype() == DType::F64 {
+            self.cast(DType::F32)
+        } else {
+            self
+        }
+    }
+
+    fn whole_power(self, exponent: u64) -> Self {
+        match exponent {
+            0 => self
+                .builder()
+                .constant(1.into(), self.dtype())
+                .broadcast_to(&self.ty().shape),
+            1 => self,
+            _ => {
+                let root = self.whole_power(exponent / 2);
+                if exponent.is_multiple_of(2) {
+                    root * root
+                } else {
+                    root * root * self
+                }
+            }
+        }
+    }
+}
+
+fn fits_integer(number: &Number, dtype: DType) -> bool {
+    number
+        .to_i64()
+        .is_some_and(|whole| (dtype.lowest()..=dtype.largest()).contains(&(whole as f64)))
+}
+
+fn describe(dtype: DType) -> &'static str {
+    if dtype == DType::F64 {
+        "a number"
+    } else {
+        dtype.name()
+    }
+}
+
+/// The type in which `func` works on these operands.
+fn common_dtype(func: Func, args: &[Value<'_>]) -> Result<DType, Error> {
+    let mut typed = args
+        .iter()
+        .map(|arg| arg.dtype())
+        .filter(|dtype| !matches!(dtype, DType::F64 | DType::Bool));
+    let literals = || args.iter().filter(|arg| arg.dtype() == DType::F64);
+    let Some(dtype) = typed.next() else {
+        let truths = args.len() - literals().count();
+        return match func {
+            Func::And | Func::Or | Func::Not => Ok(DType::Bool),
+            Func::Select | Func::Eq | Func::Ne if truths == args.len() => Ok(DType::Bool),
+            _ if truths == 0 || literals().next().is_some() || func == Func::Mul => Ok(DType::F64),
+            _ => Err(
+                Error::new(format!("`{}` needs numbers, not bool", func.name()))
+                    .with_help("convert it with `cast(x, f32)`"),
+            ),
+        };
+    };
+    if let Some(other) = typed.find(|&other| other != dtype) {
+        let wider = if (other.is_float(), other.bytes()) > (dtype.is_float(), dtype.bytes()) {
+            other
+        } else {
+            dtype
+        };
+        let error = Error::new(format!(
+            "mismatched types: `{}` of {dtype} and {other}",
+            func.name()
+        ));
+        return Err(error.with_help(format!("convert one side with `cast(x, {wider})`")));
+    }
+    let whole_literals = literals().all(|arg| {
+        arg.as_number()
+            .is_some_and(|number| fits_integer(&number, dtype))
+    });
+    match func {
+        _ if dtype.is_float() || (func.takes_integers() && whole_literals) => Ok(dtype),
+        // As in Python, a true quotient of integers is a float, and so is one beside a fraction.
+        _ if func.takes_integers() || func == Func::Div => Ok(DType::F32),
+        _ => Err(
+            Error::new(format!("`{}` needs a float, not {dtype}", func.name()))
+                .with_help("convert it with `cast(x, f32)`"),
+        ),
+    }
+}
+
+pub(super) fn broadcast_shape(args: &[Value<'_>]) -> Result<Vec<Dim>, Error> {
+    let rank = args.iter().map(|arg| arg.rank()).max().unwrap_or(0);
+    let mut shape = vec![Dim::fixed(1); rank];
+    for arg in args {
+        for (joint, own) in shape.iter_mut().rev().zip(arg.ty().shape.into_iter().rev()) {
+            if joint.is_one() {
+                *joint = own;
+            } else if !own.is_one() && own != *joint {
+                let shapes: Vec<_> = args
+                    .iter()
+                    .filter(|arg| arg.rank() > 0)
+                    .map(|arg| Dim::list(&arg.ty().shape))
+                    .collect();
+                return Err(Error::new(format!(
+                    "mismatched shapes: {} do not broadcast, since {joint} is not {own}",
+                    shapes.join(" and ")
+                )));
+            }
+        }
+    }
+    Ok(shape)
+}

@@ -1,0 +1,172 @@
+//! Sizes that may depend on named dimensions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::{Add, Mul};
+use std::sync::Arc;
+
+/// The size given to each named dimension at launch.
+pub type Sizes = BTreeMap<String, u64>;
+
+/// The size of an axis: a polynomial in the named dimensions, since `reshape` multiplies sizes and
+/// `concat` adds them. Equal sizes have equal representations.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Dim {
+    /// Sorted names, repeated for powers, to their nonzero coefficient. Arithmetic saturates, and
+    /// the builder refuses sizes long before that.
+    terms: BTreeMap<Vec<Arc<str>>, i64>,
+}
+
+impl Dim {
+    /// The largest size of a named dimension.
+    pub const MAX: u64 = 1 << 31;
+
+    /// A size known now.
+    pub fn fixed(size: i64) -> Self {
+        Self::from_terms([(Vec::new(), size)])
+    }
+
+    /// A size set at launch.
+    pub fn named(name: &str) -> Self {
+        Self::from_terms([(vec![name.into()], 1)])
+    }
+
+    fn from_terms(terms: impl IntoIterator<Item = (Vec<Arc<str>>, i64)>) -> Self {
+        let mut sum = BTreeMap::<_, i64>::new();
+        for (mut names, coefficient) in terms {
+            names.sort();
+            let total = sum.entry(names).or_default();
+            *total = total.saturating_add(coefficient);
+        }
+        sum.retain(|_, coefficient| *coefficient != 0);
+        Self { terms: sum }
+    }
+
+    /// The product of some sizes; 1 if there are none.
+    pub fn product<'a>(dims: impl IntoIterator<Item = &'a Self>) -> Self {
+        dims.into_iter()
+            .fold(Self::fixed(1), |product, dim| &product * dim)
+    }
+
+    /// Each term's coefficient and the names that multiply it.
+    pub fn terms(&self) -> impl DoubleEndedIterator<Item = (i64, &[Arc<str>])> {
+        self.terms
+            .iter()
+            .map(|(names, &coefficient)| (coefficient, names.as_slice()))
+    }
+
+    /// The names that the size depends on, with repeats.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.terms.keys().flatten().map(|name| &**name)
+    }
+
+    /// The size, if it depends on no name and is not negative.
+    pub fn as_fixed(&self) -> Option<u64> {
+        self.resolve(&Sizes::new())
+    }
+
+    /// The name, if the size is exactly one named dimension.
+    pub fn as_name(&self) -> Option<&str> {
+        match self.terms().next()? {
+            (1, [name]) if self.terms.len() == 1 => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Whether the size is fixed at 1, so that the axis broadcasts.
+    pub fn is_one(&self) -> bool {
+        self.terms.len() == 1 && matches!(self.terms().next(), Some((1, [])))
+    }
+
+    /// The size at launch; `None` if a name is missing, or the result is negative or overflows.
+    pub fn resolve(&self, sizes: &Sizes) -> Option<u64> {
+        let mut total = 0_i128;
+        for (coefficient, names) in self.terms() {
+            let mut term = i128::from(coefficient);
+            for name in names {
+                term = term.checked_mul((*sizes.get(&**name)?).into())?;
+            }
+            total = total.checked_add(term)?;
+        }
+        total.try_into().ok()
+    }
+
+    /// The quotient by a single term, where it is exact.
+    pub fn divide(&self, divisor: &Self) -> Option<Self> {
+        let (factor, names) = divisor
+            .terms()
+            .next()
+            .filter(|_| divisor.terms.len() == 1)?;
+        let quotient = |(coefficient, own): (i64, &[Arc<str>])| {
+            let mut own = own.to_vec();
+            for name in names {
+                own.remove(own.iter().position(|other| other == name)?);
+            }
+            (coefficient.checked_rem(factor)? == 0).then(|| (own, coefficient / factor))
+        };
+        self.terms()
+            .map(quotient)
+            .collect::<Option<Vec<_>>>()
+            .map(Self::from_terms)
+    }
+
+    /// A shape as graph text writes it: `[rows, 8]`.
+    pub fn list(shape: &[Self]) -> String {
+        let dims: Vec<_> = shape.iter().map(Self::to_string).collect();
+        format!("[{}]", dims.join(", "))
+    }
+}
+
+impl Add for &Dim {
+    type Output = Dim;
+
+    fn add(self, other: Self) -> Dim {
+        Dim::from_terms(self.terms.clone().into_iter().chain(other.terms.clone()))
+    }
+}
+
+impl Mul for &Dim {
+    type Output = Dim;
+
+    fn mul(self, other: Self) -> Dim {
+        Dim::from_terms(self.terms().flat_map(|(a, left)| {
+            other
+                .terms()
+                .map(move |(b, right)| ([left, right].concat(), a.saturating_mul(b)))
+        }))
+    }
+}
+
+impl From<i64> for Dim {
+    fn from(size: i64) -> Self {
+        Self::fixed(size)
+    }
+}
+
+impl From<&str> for Dim {
+    fn from(name: &str) -> Self {
+        Self::named(name)
+    }
+}
+
+impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.terms.is_empty() {
+            return f.write_str("0");
+        }
+        for (index, (coefficient, names)) in self.terms().rev().enumerate() {
+            f.write_str(match (index, coefficient < 0) {
+                (0, false) => "",
+                (0, true) => "-",
+                (_, false) => " + ",
+                (_, true) => " - ",
+            })?;
+            match (coefficient.unsigned_abs(), names) {
+                (magnitude, []) => write!(f, "{magnitude}")?,
+                (1, _) => f.write_str(&names.join(" * "))?,
+                (magnitude, _) => write!(f, "{magnitude} * {}", names.join(" * "))?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! The graph, text format, float models and reference evaluator of actlow.
+//!
+//! Every other crate depends on this one, and this one knows nothing of rewriting, kernels or
+//! devices. Applications use the `actlow` crate, which is the stable interface.
+
+mod ball;
+mod builder;
+mod dim;
+mod error;
+mod func;
+mod graph;
+mod interval;
+mod number;
+mod op;
+mod program;
+pub mod target;
+mod tensor;
+mod types;
+
+pub use ball::Ball;
+pub use builder::{Builder, Operand, Value};
+pub use dim::{Dim, Sizes};
+pub use error::{Error, Origin, Span};
+pub use func::Func;
+pub use graph::{Attribute, Call, Graph, Input, Node, NodeId, Output, Promise};
+pub use interval::Interval;
+pub use number::Number;
+pub use op::{Axes, Fold, Op};
+pub use program::Program;
+pub use target::Target;
+pub use tensor::Tensor;
+pub use types::{DType, Type};

@@ -1,0 +1,87 @@
+//! Data on the host.
+
+use crate::{DType, Error};
+use half::{bf16, f16};
+
+/// A dense row-major array, stored as a device stores it: little-endian, with a byte to a `bool`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tensor {
+    dtype: DType,
+    shape: Vec<usize>,
+    bytes: Vec<u8>,
+}
+
+impl Tensor {
+    /// Wraps stored elements. Fails if there are not as many as the shape holds.
+    pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Self, Error> {
+        let expected = shape
+            .iter()
+            .try_fold(dtype.bytes(), |total, &size| total.checked_mul(size));
+        if expected != Some(bytes.len()) {
+            let given = bytes.len() / dtype.bytes();
+            return Err(Error::new(format!(
+                "{given} elements do not fill the shape {shape:?}"
+            )));
+        }
+        Ok(Self {
+            dtype,
+            shape: shape.to_vec(),
+            bytes,
+        })
+    }
+
+    /// Rounds each value to `dtype`. Fails if there are not as many as the shape holds.
+    pub fn from_values(
+        dtype: DType,
+        shape: &[usize],
+        values: impl IntoIterator<Item = f64>,
+    ) -> Result<Self, Error> {
+        let mut bytes = Vec::new();
+        for value in values {
+            let value = dtype.round(value);
+            match dtype {
+                DType::F32 => bytes.extend((value as f32).to_le_bytes()),
+                DType::F16 => bytes.extend(f16::from_f64(value).to_le_bytes()),
+                DType::Bf16 => bytes.extend(bf16::from_f64(value).to_le_bytes()),
+                DType::F64 => bytes.extend(value.to_le_bytes()),
+                DType::I32 => bytes.extend((value as i32).to_le_bytes()),
+                DType::I64 => bytes.extend((value as i64).to_le_bytes()),
+                DType::Bool => bytes.push(value as u8),
+            }
+        }
+        Self::from_bytes(dtype, shape, bytes)
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// The size of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The stored elements.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The elements in row-major order. An `i64` past 2^53 is rounded.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = f64> + Clone + '_ {
+        self.bytes.chunks_exact(self.dtype.bytes()).map(|element| {
+            let mut word = [0; 8];
+            word[..element.len()].copy_from_slice(element);
+            let bits = u64::from_le_bytes(word);
+            match self.dtype {
+                DType::F32 => f32::from_bits(bits as u32).into(),
+                DType::F16 => f16::from_bits(bits as u16).into(),
+                DType::Bf16 => bf16::from_bits(bits as u16).into(),
+                DType::F64 => f64::from_bits(bits),
+                DType::I32 => (bits as i32).into(),
+                DType::I64 => bits as i64 as f64,
+                DType::Bool => f64::from(bits != 0),
+            }
+        })
+    }
+}

@@ -1,0 +1,1 @@
+//! The stabiliser, expander and checker of actlow.

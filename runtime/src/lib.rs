@@ -1,0 +1,1 @@
+//! The simulator and the wgpu and CUDA hosts of actlow.

@@ -1,0 +1,3 @@
+//! The `actlow` command.
+
+fn main() {}
