@@ -3,7 +3,10 @@
 //! The checker, the simulator and the cost model read these models, and none of them asks for a
 //! target by name.
 
+mod machine;
 mod models;
+
+pub use machine::{Arranged, Fault, Machine, Outcome};
 
 use crate::{Func, Interval};
 use std::collections::BTreeMap;
