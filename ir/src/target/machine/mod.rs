@@ -2,6 +2,9 @@
 
 mod arrange;
 mod habits;
+mod many;
+#[cfg(test)]
+mod tests;
 
 pub use arrange::Arranged;
 
@@ -191,6 +194,8 @@ impl Machine {
             Func::Add if finite => sum_to_odd(a, b),
             Func::Sub if finite => sum_to_odd(a, -b),
             Func::Fma if finite => sum_to_odd(a * b, c),
+            // The standard library may return either zero, and differently on each machine.
+            Func::Max | Func::Min if a == b => a,
             _ => func.eval(args),
         };
         if real.is_nan() && !args.iter().any(|arg| arg.is_nan()) {
