@@ -1,7 +1,7 @@
 //! Where a node came from, and what is wrong with it.
 
 /// A range of bytes in a graph's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct Span {
     /// The first byte.
     pub start: usize,
@@ -10,7 +10,7 @@ pub struct Span {
 }
 
 /// What the user wrote to make a node. Passes hand it on to the nodes that replace it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize)]
 #[non_exhaustive]
 pub struct Origin {
     /// The place in the text, for a parsed graph.

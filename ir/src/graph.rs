@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::{Index, RangeInclusive};
 
 /// A node's position in its graph. Operands always come before their users.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct NodeId(pub(crate) u32);
 
 impl NodeId {

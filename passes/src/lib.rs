@@ -1,1 +1,3 @@
 //! The stabiliser, expander and checker of actlow.
+
+pub mod check;

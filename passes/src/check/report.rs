@@ -1,0 +1,170 @@
+//! What the checker says about a program.
+
+use super::Witness;
+use actlow_ir::{Interval, NodeId, Origin};
+use serde::Serialize;
+use std::fmt;
+
+/// How far a program is known to be free of faults. A worse verdict compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// No admitted input faults, under any behaviour that the target permits.
+    Proved,
+    /// There is neither a proof nor an input that faults.
+    Unproved,
+    /// A concrete input faults.
+    Refuted,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Proved => "proved",
+            Self::Unproved => "unproved",
+            Self::Refuted => "refuted",
+        })
+    }
+}
+
+/// The ways in which an op can fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Kind {
+    /// A value on the way to a result leaves its type.
+    Overflow,
+    /// The op has no finite value there, as in `1 / 0`, `0 / 0` or `sqrt(-1)`.
+    Invalid,
+    /// The op has a value there, but the target does not promise it.
+    OutsideDomain,
+    /// The op reads an infinity, which the target does not define.
+    NonFinite,
+    /// The real result does not fit the output's type, so no rewrite can help.
+    ResultTooLarge,
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Overflow => "overflow",
+            Self::Invalid => "invalid",
+            Self::OutsideDomain => "outside-domain",
+            Self::NonFinite => "non-finite",
+            Self::ResultTooLarge => "result-too-large",
+        })
+    }
+}
+
+/// The judgement of one program on one target.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Each independent fault, those with the plainest witnesses first, then those with none.
+    pub findings: Vec<Finding>,
+    /// Places where accuracy is lost. They do not affect the verdict.
+    pub warnings: Vec<Warning>,
+    /// Promises under which, taken together, the program is proved. Empty if it is proved as it
+    /// stands, or if none were found.
+    pub safe_ranges: Vec<SafeRange>,
+    /// Whether every op is proved except those whose finding is [`Kind::ResultTooLarge`].
+    pub rest_proved: bool,
+    /// For each node of the program, bounds on its value wherever nothing before it has faulted.
+    #[serde(skip)]
+    pub ranges: Vec<Option<Interval>>,
+}
+
+/// An op that faults, or that could not be proved not to.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The node of the program.
+    pub node: NodeId,
+    /// What the user wrote to make it.
+    pub origin: Origin,
+    /// The op's name.
+    pub op: &'static str,
+    /// How it faults.
+    pub kind: Kind,
+    /// The headline, such as `tanh overflows on metal`.
+    pub message: String,
+    /// What the target does to make it so, such as `computed as (e^2u - 1) / (e^2u + 1)`.
+    pub computed_as: Option<String>,
+    /// Inputs at which it faults. Without them the op is only unproved.
+    pub witness: Option<Witness>,
+    /// For an unproved op, the range that would settle it, as a sentence.
+    pub settled_by: Option<String>,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+/// A subtraction that cancels, so that an output loses most of its digits.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// The node of the program.
+    pub node: NodeId,
+    /// What the user wrote to make it.
+    pub origin: Origin,
+    /// The op's name.
+    pub op: &'static str,
+    /// The headline.
+    pub message: String,
+    /// Inputs at which it shows.
+    pub witness: Witness,
+    /// The error of the output there, in units in the last place.
+    pub ulp: f64,
+}
+
+/// A promise on an input or on a named dimension.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct SafeRange {
+    /// The name of the input or the dimension.
+    pub name: String,
+    /// Whether it names a dimension.
+    pub is_dim: bool,
+    /// The lowest value.
+    #[serde(serialize_with = "number")]
+    pub lo: f64,
+    /// The highest value.
+    #[serde(serialize_with = "number")]
+    pub hi: f64,
+}
+
+impl fmt::Display for SafeRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, lo, hi, .. } = self;
+        if self.is_dim {
+            write!(f, "dim {name} in [{lo}, {hi}]")
+        } else {
+            write!(f, "{name} in [{}, {}]", Short(*lo), Short(*hi))
+        }
+    }
+}
+
+/// Prints a number with no more digits than an f32 needs.
+pub(super) struct Short(pub f64);
+
+impl fmt::Display for Short {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let narrow = self.0 as f32;
+        let text = if narrow.is_normal() || f64::from(narrow) == self.0 {
+            format!("{narrow:?}")
+        } else {
+            format!("{:.3e}", self.0)
+        };
+        f.write_str(text.strip_suffix(".0").unwrap_or(&text))
+    }
+}
+
+/// JSON has no infinities and no NaN, so those are written as strings.
+pub(super) fn number<S: serde::Serializer>(x: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+    if x.is_finite() {
+        serializer.serialize_f64(*x)
+    } else {
+        serializer.collect_str(x)
+    }
+}
