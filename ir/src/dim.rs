@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::{Add, Mul};
+use std::ops::{Add, Mul, Sub};
 use std::sync::Arc;
 
 /// The size given to each named dimension at launch.
@@ -65,6 +65,15 @@ impl Dim {
         self.resolve(&Sizes::new())
     }
 
+    /// The value, if it depends on no name. It may be negative, as an axis may.
+    pub fn as_whole(&self) -> Option<i64> {
+        match self.terms().next_back() {
+            None => Some(0),
+            Some((whole, [])) => Some(whole),
+            Some(_) => None,
+        }
+    }
+
     /// The name, if the size is exactly one named dimension.
     pub fn as_name(&self) -> Option<&str> {
         match self.terms().next()? {
@@ -122,6 +131,14 @@ impl Add for &Dim {
 
     fn add(self, other: Self) -> Dim {
         Dim::from_terms(self.terms.clone().into_iter().chain(other.terms.clone()))
+    }
+}
+
+impl Sub for &Dim {
+    type Output = Dim;
+
+    fn sub(self, other: Self) -> Dim {
+        self + &(other * &Dim::fixed(-1))
     }
 }
 

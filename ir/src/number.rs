@@ -2,7 +2,7 @@
 
 use num_bigint::BigInt;
 use num_rational::BigRational;
-use num_traits::{Pow, Signed, ToPrimitive};
+use num_traits::{Pow, Signed, ToPrimitive, Zero};
 use std::sync::Arc;
 
 /// The exact value of a literal.
@@ -78,6 +78,27 @@ impl Number {
             Self::Infinity => Some(Self::NegInfinity),
             Self::NegInfinity => Some(Self::Infinity),
         }
+    }
+
+    /// The quotient of two whole numbers.
+    pub(crate) fn fraction(&self, divisor: &Self) -> Option<Self> {
+        match (self, divisor) {
+            (Self::Ratio(a), Self::Ratio(b))
+                if a.is_integer() && b.is_integer() && !b.is_zero() =>
+            {
+                Some((&**a / &**b).into())
+            }
+            _ => None,
+        }
+    }
+
+    /// A whole power, if it is a ratio of moderate length.
+    pub(crate) fn power(&self, exponent: i64) -> Option<Self> {
+        const MAX_BITS: u64 = 2400;
+        let Self::Ratio(base) = self else { return None };
+        let bits = base.numer().bits().max(base.denom().bits());
+        let short = bits.saturating_mul(exponent.unsigned_abs()) <= MAX_BITS;
+        (short && !base.is_zero()).then(|| Pow::pow(&**base, exponent).into())
     }
 
     /// Whether the value is below zero.

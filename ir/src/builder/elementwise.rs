@@ -35,7 +35,10 @@ impl Builder {
                 return Err(error.with_help("make one with a comparison, such as `x > 0`"));
             }
             let shape = broadcast_shape(&args)?;
-            let dtype = common_dtype(func, numbers)?;
+            let dtype = match common_dtype(func, numbers)? {
+                DType::F64 if !stays_literal(func, &args) => DType::F32,
+                dtype => dtype,
+            };
             let operands = conditions
                 .iter()
                 .copied()
@@ -54,18 +57,30 @@ impl Builder {
             } else {
                 dtype
             };
-            self.push(Op::Map(func), &operands, Type { dtype, shape })
+            let weak = !matches!(dtype, DType::F64 | DType::Bool)
+                && !numbers.iter().any(|arg| arg.is_typed());
+            Ok(self
+                .push(Op::Map(func), &operands, Type { dtype, shape })?
+                .weak(weak))
         })
     }
 
-    /// A negative literal is one constant, and a constant whole power is a product.
+    /// A negative literal, a fraction and a power of a literal are each one constant, and a constant
+    /// whole power is a product.
     fn spelled_otherwise<'b>(&'b self, func: Func, args: &[Value<'b>]) -> Option<Value<'b>> {
         match (func, args) {
             (Func::Neg, [x]) if x.dtype() != DType::Bool => {
                 Some(self.constant(x.as_number()?.negated()?, x.dtype()))
             }
+            (Func::Div, [a, b]) => Some(self.literal(a.as_literal()?.fraction(&b.as_literal()?)?)),
             (Func::Pow, &[base, exponent]) => {
-                let exponent = exponent.as_number()?.to_i64()?;
+                let exponent = exponent
+                    .as_dim()
+                    .filter(|_| exponent.rank() == 0)?
+                    .as_whole()?;
+                if let Some(power) = base.as_literal().and_then(|base| base.power(exponent)) {
+                    return Some(self.literal(power));
+                }
                 let power = base.whole_power(exponent.unsigned_abs());
                 Some(if exponent < 0 { 1.0 / power } else { power })
             }
@@ -79,7 +94,7 @@ impl<'b> Value<'b> {
     pub fn cast(self, dtype: DType) -> Self {
         let builder = self.builder();
         if self.dtype() == dtype {
-            return self;
+            return self.weak(false);
         }
         builder.attempt(|| match self.as_number() {
             Some(number)
@@ -134,19 +149,24 @@ fn describe(dtype: DType) -> &'static str {
     }
 }
 
+/// Whether the result is still a number that is known before any launch. Nothing else is `F64`.
+fn stays_literal(func: Func, args: &[Value<'_>]) -> bool {
+    let needs_type = func.is_predicate() || matches!(func, Func::Keep | Func::Fence | Func::Binade);
+    !needs_type && args.iter().all(|arg| arg.dtype() == DType::F64)
+}
+
 /// The type in which `func` works on these operands.
 fn common_dtype(func: Func, args: &[Value<'_>]) -> Result<DType, Error> {
-    let mut typed = args
-        .iter()
-        .map(|arg| arg.dtype())
-        .filter(|dtype| !matches!(dtype, DType::F64 | DType::Bool));
-    let literals = || args.iter().filter(|arg| arg.dtype() == DType::F64);
-    let Some(dtype) = typed.next() else {
-        let truths = args.len() - literals().count();
+    let dtypes =
+        |wanted: fn(&Value<'_>) -> bool| args.iter().copied().filter(wanted).map(Value::dtype);
+    let mut typed = dtypes(|arg| arg.is_typed());
+    let first_typed = typed.next();
+    let Some(dtype) = first_typed.or(dtypes(|arg| arg.is_weak()).next()) else {
+        let all_truths = args.iter().all(|arg| arg.dtype() == DType::Bool);
         return match func {
             Func::And | Func::Or | Func::Not => Ok(DType::Bool),
-            Func::Select | Func::Eq | Func::Ne if truths == args.len() => Ok(DType::Bool),
-            _ if truths == 0 || literals().next().is_some() || func == Func::Mul => Ok(DType::F64),
+            Func::Select | Func::Eq | Func::Ne if all_truths => Ok(DType::Bool),
+            _ if !all_truths || func == Func::Mul => Ok(DType::F64),
             _ => Err(
                 Error::new(format!("`{}` needs numbers, not bool", func.name()))
                     .with_help("convert it with `cast(x, f32)`"),
@@ -165,14 +185,14 @@ fn common_dtype(func: Func, args: &[Value<'_>]) -> Result<DType, Error> {
         ));
         return Err(error.with_help(format!("convert one side with `cast(x, {wider})`")));
     }
-    let whole_literals = literals().all(|arg| {
-        arg.as_number()
+    let all_whole = args.iter().filter(|arg| arg.dtype().is_float()).all(|arg| {
+        arg.as_literal()
             .is_some_and(|number| fits_integer(&number, dtype))
     });
     match func {
-        _ if dtype.is_float() || (func.takes_integers() && whole_literals) => Ok(dtype),
+        _ if dtype.is_float() || (func.takes_integers() && all_whole) => Ok(dtype),
         // As in Python, a true quotient of integers is a float, and so is one beside a fraction.
-        _ if func.takes_integers() || func == Func::Div => Ok(DType::F32),
+        _ if func.takes_integers() || func == Func::Div || first_typed.is_none() => Ok(DType::F32),
         _ => Err(
             Error::new(format!("`{}` needs a float, not {dtype}", func.name()))
                 .with_help("convert it with `cast(x, f32)`"),

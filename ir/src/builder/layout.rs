@@ -69,7 +69,7 @@ impl Value<'_> {
                 )));
             }
             match self.definition() {
-                Some((Op::Reshape, inner)) => Ok(inner[0].reshape(shape)),
+                Some((Op::Reshape, inner)) => Ok(inner[0].weak(self.is_weak()).reshape(shape)),
                 _ => self.relaid(Op::Reshape, shape.to_vec()),
             }
         })
@@ -156,8 +156,9 @@ impl Value<'_> {
             let stride = i64::try_from(step).ok().filter(|&step| step > 0);
             let stride =
                 stride.ok_or_else(|| Error::new(format!("a slice cannot step by {step}")))?;
-            let last = &(start + &(length * &Dim::fixed(stride))) + &Dim::fixed(-stride);
-            let room = &(&shape[axis] + &(&last * &Dim::fixed(-1))) + &Dim::fixed(-1);
+            let (one, stride) = (Dim::fixed(1), Dim::fixed(stride));
+            let last = start + &(&(length - &one) * &stride);
+            let room = &(&shape[axis] - &last) - &one;
             let least = |dim: &Dim| self.builder().graph.borrow().size_range(dim).lo;
             if least(start) < 0.0 || least(length) < 0.0 || least(&room) < 0.0 {
                 let error = Error::new(format!(
@@ -187,13 +188,12 @@ impl Value<'_> {
     }
 
     fn relaid(self, op: Op, shape: Vec<Dim>) -> Result<Self, Error> {
-        self.builder().push(
-            op,
-            &[self],
-            Type {
-                dtype: self.dtype(),
-                shape,
-            },
-        )
+        let weak = self.is_weak() || self.dtype() == DType::F64;
+        let operand = self.concrete();
+        let dtype = operand.dtype();
+        Ok(self
+            .builder()
+            .push(op, &[operand], Type { dtype, shape })?
+            .weak(weak))
     }
 }

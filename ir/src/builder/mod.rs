@@ -1,10 +1,13 @@
 //! Makes well-typed graphs, and never panics on a malformed one.
 
+mod call;
+mod constant;
 mod elementwise;
 mod layout;
 mod reduce;
 mod value;
 
+pub use call::Argument;
 pub use value::{Operand, Value};
 
 use crate::{

@@ -8,11 +8,31 @@ use crate::{DType, Error, Func, Node, NodeId, Number, Op, Type};
 pub struct Value<'b> {
     builder: &'b Builder,
     id: NodeId,
+    /// Whether no tensor has given it a type yet, as in `where(c, 0, 1)`. Like a literal, it takes
+    /// its neighbour's type; unlike one, it must be computed, so its node has a default type.
+    weak: bool,
 }
 
 impl<'b> Value<'b> {
     pub(super) fn new(builder: &'b Builder, id: NodeId) -> Self {
-        Self { builder, id }
+        Self {
+            builder,
+            id,
+            weak: false,
+        }
+    }
+
+    pub(crate) fn is_weak(self) -> bool {
+        self.weak
+    }
+
+    pub(crate) fn weak(self, weak: bool) -> Self {
+        Self { weak, ..self }
+    }
+
+    /// Whether its type is its own, and no neighbour changes it.
+    pub(crate) fn is_typed(self) -> bool {
+        !self.weak && !matches!(self.dtype(), DType::F64 | DType::Bool)
     }
 
     /// The builder that holds it.

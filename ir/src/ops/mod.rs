@@ -1,0 +1,142 @@
+//! The ops that a graph may call by name.
+//!
+//! A named op is its textbook formula over the core, written once in its family's table. The
+//! builder inlines it, so later passes treat it exactly as they treat a user's own spelling.
+
+mod activations;
+mod arguments;
+mod elementwise;
+mod layout;
+mod parameter;
+mod reductions;
+mod rows;
+
+pub(crate) use arguments::Arguments;
+pub(crate) use parameter::{Kind, Parameter};
+
+use crate::{Error, Func, Value};
+
+/// An op's name, parameters and meaning.
+#[derive(Clone, Copy)]
+pub(crate) struct Definition {
+    pub name: &'static str,
+    /// In positional order, which is PyTorch's.
+    pub parameters: &'static [Parameter],
+    pub body: Body,
+}
+
+/// How an op is built.
+#[derive(Clone, Copy)]
+pub(crate) enum Body {
+    /// One elementwise function of the core.
+    Func(Func),
+    /// Another core op, once its axes and sizes are resolved.
+    Core(Build),
+    /// A formula, whose use is remembered in [`Graph::calls`](crate::Graph::calls).
+    Formula(Build),
+}
+
+type Build = for<'b> fn(&Arguments<'b>) -> Result<Value<'b>, Error>;
+
+const fn core(name: &'static str, parameters: &'static [Parameter], build: Build) -> Definition {
+    Definition {
+        name,
+        parameters,
+        body: Body::Core(build),
+    }
+}
+
+const fn formula(name: &'static str, parameters: &'static [Parameter], build: Build) -> Definition {
+    Definition {
+        name,
+        parameters,
+        body: Body::Formula(build),
+    }
+}
+
+/// Families that frameworks have and actlow lacks. A near name would be a different op.
+const UNSUPPORTED: [(&str, &str); 3] = [
+    ("training", "grad uniform exponential gumbel_softmax"),
+    (
+        "indexed",
+        "cross_entropy gather embedding embedding_bag index_add scatter scatter_add \
+         scatter_reduce index_put sort topk interpolate grid_sample",
+    ),
+    ("contraction", "matmul attention"),
+];
+
+/// What other libraries call our ops, where the spelling is no guide.
+const KNOWN_AS: [(&str, &str); 10] = [
+    ("amax", "max"),
+    ("amin", "min"),
+    ("cat", "concat"),
+    ("clip", "clamp"),
+    ("concatenate", "concat"),
+    ("ln", "log"),
+    ("permute", "transpose"),
+    ("select", "where"),
+    ("swish", "silu"),
+    ("variance", "var"),
+];
+
+impl Definition {
+    /// Every op.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let tables = [
+            elementwise::OPS,
+            activations::OPS,
+            reductions::OPS,
+            rows::OPS,
+            layout::OPS,
+        ];
+        let functions = Func::ALL.iter().copied().map(elementwise::function);
+        functions.chain(tables.into_iter().flatten().copied())
+    }
+
+    /// The op of this name.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        Self::all()
+            .find(|op| op.name == name)
+            .ok_or_else(|| unknown(name))
+    }
+
+    /// The position of the parameter that `keyword` names.
+    pub fn position(&self, keyword: &str) -> Result<usize, Error> {
+        let found = self
+            .parameters
+            .iter()
+            .position(|parameter| parameter.answers_to(keyword));
+        found.ok_or_else(|| {
+            let error = self.misused(format!("has no parameter `{keyword}`"));
+            error.suggesting(
+                keyword,
+                self.parameters.iter().map(|parameter| parameter.name),
+            )
+        })
+    }
+
+    /// The op as its documentation heads it: `elu(x, alpha=1)`.
+    pub fn signature(&self) -> String {
+        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        format!("{}({})", self.name, parameters.join(", "))
+    }
+
+    fn misused(&self, complaint: impl std::fmt::Display) -> Error {
+        Error::new(format!("`{}` {complaint}", self.name))
+            .with_help(format!("the form is `{}`", self.signature()))
+    }
+}
+
+fn unknown(name: &str) -> Error {
+    let holds_name = |(_, names): &&(&str, &str)| names.split(' ').any(|other| other == name);
+    if let Some((family, _)) = UNSUPPORTED.iter().find(holds_name) {
+        return Error::new(format!(
+            "`{name}` is not supported: actlow has no {family} ops"
+        ));
+    }
+    let ours = KNOWN_AS.iter().find(|(theirs, _)| *theirs == name);
+    Error::new(format!("unknown op `{name}`")).suggesting(
+        ours.map_or(name, |(_, ours)| ours),
+        Definition::all().map(|op| op.name),
+    )
+}

@@ -1,0 +1,351 @@
+//! Runs a file's statements on a builder.
+
+use super::lexer;
+use super::syntax::{
+    self, CallArgument, Expr, ExprKind, Link, Name, Precedence, Statement, StatementKind,
+};
+use crate::ops::{Definition, Kind};
+use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, Number, Span, Type, Value};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The graph that `statements` describe.
+pub(super) fn graph(statements: &[Statement]) -> Result<Graph, Error> {
+    let builder = Builder::new();
+    let mut scope = Scope {
+        builder: &builder,
+        names: BTreeMap::new(),
+        dims: BTreeSet::new(),
+    };
+    for statement in statements {
+        scope.statement(statement)?;
+        builder.status()?;
+    }
+    scope.check_promised_dims(statements)?;
+    builder.finish()
+}
+
+struct Scope<'b, 's> {
+    builder: &'b Builder,
+    names: BTreeMap<&'s str, Argument<'b>>,
+    /// The dimensions of the inputs so far.
+    dims: BTreeSet<String>,
+}
+
+/// What a name that is no constant stands for. `n = norm(x)` does not hide the dimension `n` from a shape.
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    /// What was bound to it, or else a dimension.
+    Value,
+    /// A dimension, or else what was bound to it.
+    Size,
+    /// The size bound to it, or else a dimension, which may be new.
+    Declaration,
+}
+
+impl<'b, 's> Scope<'b, 's> {
+    fn statement(&mut self, statement: &'s Statement) -> Result<(), Error> {
+        match &statement.kind {
+            StatementKind::Input {
+                name,
+                dtype,
+                shape,
+                range,
+            } => {
+                let size = |size| self.size(size, Context::Declaration);
+                let shape: Vec<_> = shape.iter().map(size).collect::<Result<_, _>>()?;
+                self.dims
+                    .extend(shape.iter().flat_map(Dim::names).map(String::from));
+                self.builder.at(name.span);
+                let input = self.builder.input(&name.text, Type::new(*dtype, shape));
+                if let Some([lo, hi]) = range.as_deref() {
+                    let bounds = (self.bound(lo)?, self.bound(hi)?);
+                    self.builder.at(Span {
+                        end: hi.span.end,
+                        ..lo.span
+                    });
+                    self.builder.promise(&name.text, bounds.0, bounds.1);
+                }
+                self.bind(name, input.into())
+            }
+            StatementKind::Dim { name, range } => {
+                let [lo, hi] = &**range;
+                let sizes = self.fixed_size(lo)?..=self.fixed_size(hi)?;
+                self.builder.at(Span {
+                    end: hi.span.end,
+                    ..lo.span
+                });
+                self.builder.dim(&name.text, sizes);
+                Ok(())
+            }
+            StatementKind::Bind {
+                output,
+                names,
+                value,
+            } => {
+                let result = self.expression(value, Context::Value)?;
+                let [name] = &names[..] else {
+                    return Err(
+                        Error::new(format!("this gives one result, not {}", names.len()))
+                            .at(value.span),
+                    );
+                };
+                if *output {
+                    let tensor = self.as_tensor(result.clone(), value.span)?.concrete();
+                    self.builder.at(name.span);
+                    self.builder.output(&name.text, tensor);
+                } else if let Argument::Value(tensor) = result {
+                    self.builder.name(&name.text, tensor);
+                }
+                self.bind(name, result)
+            }
+        }
+    }
+
+    fn bind(&mut self, name: &'s Name, value: Argument<'b>) -> Result<(), Error> {
+        if syntax::is_reserved(&name.text) {
+            return Err(
+                Error::new(format!("`{}` is built in, and cannot be bound", name.text))
+                    .at(name.span),
+            );
+        }
+        self.names.insert(&name.text, value);
+        Ok(())
+    }
+
+    /// A promise on a dimension that no input has is a misspelling, and would silently promise nothing.
+    fn check_promised_dims(&self, statements: &[Statement]) -> Result<(), Error> {
+        let mut promised = BTreeSet::new();
+        for statement in statements {
+            let StatementKind::Dim {
+                name: Name { text, span },
+                ..
+            } = &statement.kind
+            else {
+                continue;
+            };
+            if !self.dims.contains(text) {
+                let error = Error::new(format!("no input has a dimension `{text}`")).at(*span);
+                return Err(error.suggesting(text, self.dims.iter().map(String::as_str)));
+            }
+            if !promised.insert(text) {
+                return Err(
+                    Error::new(format!("the dimension `{text}` already has a range")).at(*span),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn expression(&self, expr: &Expr, context: Context) -> Result<Argument<'b>, Error> {
+        self.builder.at(expr.span);
+        let result = match &expr.kind {
+            ExprKind::Number(digits) => {
+                let number = lexer::number(digits)
+                    .ok_or_else(|| Error::new("this is not a number").at(expr.span))?;
+                self.builder.literal(number).into()
+            }
+            ExprKind::Name(name) => self
+                .lookup(name, context)
+                .ok_or_else(|| self.unknown(name).at(expr.span))?,
+            ExprKind::Text(text) => text.as_str().into(),
+            ExprKind::List(items) => items
+                .iter()
+                .map(|item| self.item(item, context))
+                .collect::<Result<_, _>>()?,
+            ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span)?.into(),
+            ExprKind::Unary(func, operand) => {
+                let operand = self.tensor(operand, context)?;
+                self.builder.at(expr.span);
+                operand.map(*func).into()
+            }
+            ExprKind::Chain(first, links) => self.chain(first, links, expr.span, context)?.into(),
+        };
+        self.builder.status()?;
+        Ok(result)
+    }
+
+    fn item(&self, expr: &Expr, context: Context) -> Result<Argument<'b>, Error> {
+        match self.expression(expr, context)? {
+            Argument::List(_) => Err(Error::new("a list cannot hold a list").at(expr.span)),
+            item => Ok(item),
+        }
+    }
+
+    fn chain(
+        &self,
+        first: &Expr,
+        links: &[Link],
+        span: Span,
+        context: Context,
+    ) -> Result<Value<'b>, Error> {
+        let compares = links[0].operator.precedence == Precedence::Comparison;
+        let operand = |expr: &Expr| {
+            match (self.tensor(expr, context), &expr.kind) {
+            (Err(error), ExprKind::Chain(_, inner)) if compares && is_misgrouped(&error, expr, inner) => {
+                Err(error.with_help("`&` and `|` bind tighter than a comparison, as in Python: write `(a < b) & (c < d)`"))
+            }
+            (result, _) => result,
+        }
+        };
+        let mut left = operand(first)?;
+        let mut all_hold = None;
+        for link in links {
+            let right = operand(&link.operand)?;
+            self.builder.at(Span {
+                end: link.end,
+                ..span
+            });
+            let operands = if link.operator.is_reversed() {
+                [right, left]
+            } else {
+                [left, right]
+            };
+            left = self.builder.map(link.operator.func, &operands);
+            if compares {
+                // `a < b < c` is `(a < b) & (b < c)`.
+                all_hold = Some(all_hold.map_or(left, |earlier| earlier & left));
+                left = right;
+            }
+        }
+        Ok(all_hold.unwrap_or(left))
+    }
+
+    fn call(
+        &self,
+        name: &Name,
+        arguments: &[CallArgument],
+        span: Span,
+    ) -> Result<Value<'b>, Error> {
+        let definition = Definition::named(&name.text).map_err(|error| error.at(name.span))?;
+        let (mut positional, mut keywords) = (Vec::new(), Vec::new());
+        for (index, CallArgument { keyword, value }) in arguments.iter().enumerate() {
+            let position = match keyword {
+                Some(keyword) => definition
+                    .position(&keyword.text)
+                    .map_err(|error| error.at(keyword.span))?,
+                None => index,
+            };
+            let context = match definition
+                .parameters
+                .get(position)
+                .map(|parameter| parameter.kind)
+            {
+                Some(Kind::Whole | Kind::Wholes) => Context::Size,
+                _ => Context::Value,
+            };
+            let argument = self.expression(value, context)?;
+            match keyword {
+                Some(keyword) => keywords.push((keyword.text.as_str(), argument)),
+                None => positional.push(argument),
+            }
+        }
+        self.builder.at(span);
+        Ok(self.builder.call(&name.text, positional, keywords))
+    }
+
+    fn lookup(&self, name: &str, context: Context) -> Option<Argument<'b>> {
+        let dim = || Dim::named(name).into();
+        let declared = || self.dims.contains(name).then(dim);
+        let bound = || self.names.get(name).cloned();
+        let builtin = match name {
+            "pi" => Some(self.builder.literal(Number::Pi).into()),
+            "inf" => Some(self.builder.literal(Number::Infinity).into()),
+            "true" | "True" => Some(true.into()),
+            "false" | "False" => Some(false.into()),
+            "None" => Some(Argument::None),
+            _ => DType::DECLARABLE
+                .into_iter()
+                .find(|dtype| dtype.name() == name)
+                .map(Into::into),
+        };
+        builtin.or_else(|| match context {
+            Context::Value => bound().or_else(declared),
+            Context::Size => declared().or_else(bound),
+            Context::Declaration => {
+                let size = declared().or_else(|| Kind::Whole.accept(self.builder, bound()?));
+                Some(size.unwrap_or_else(dim))
+            }
+        })
+    }
+
+    fn unknown(&self, name: &str) -> Error {
+        let error = Error::new(format!("unknown name `{name}`"));
+        let error = match (name, Definition::named(name)) {
+            (_, Ok(op)) => error.with_help(format!(
+                "call the op as `{}`, or put a string in quotes",
+                op.signature()
+            )),
+            ("e", _) => error.with_help("for Euler's number, write `exp(1)`"),
+            ("π", _) => error.with_help("write `pi`"),
+            _ => error,
+        };
+        let known = self
+            .names
+            .keys()
+            .copied()
+            .chain(self.dims.iter().map(String::as_str));
+        error.suggesting(
+            name,
+            known
+                .chain(syntax::CONSTANTS)
+                .chain(DType::DECLARABLE.map(DType::name)),
+        )
+    }
+
+    fn tensor(&self, expr: &Expr, context: Context) -> Result<Value<'b>, Error> {
+        self.as_tensor(self.expression(expr, context)?, expr.span)
+    }
+
+    fn as_tensor(&self, argument: Argument<'b>, span: Span) -> Result<Value<'b>, Error> {
+        self.builder.at(span);
+        match Kind::Tensor.accept(self.builder, argument) {
+            Some(Argument::Value(value)) => Ok(value),
+            _ => Err(Error::new(format!("expected {}", Kind::Tensor)).at(span)),
+        }
+    }
+
+    fn size(&self, expr: &Expr, context: Context) -> Result<Dim, Error> {
+        match Kind::Whole.accept(self.builder, self.expression(expr, context)?) {
+            Some(Argument::Dim(dim)) => Ok(dim),
+            _ => Err(Error::new(
+                "a size is made of whole numbers and dimensions, with `+`, `-` and `*`",
+            )
+            .at(expr.span)),
+        }
+    }
+
+    fn fixed_size(&self, expr: &Expr) -> Result<u64, Error> {
+        let size = self
+            .tensor(expr, Context::Value)?
+            .as_dim()
+            .and_then(|size| size.as_fixed());
+        size.ok_or_else(|| {
+            Error::new("a bound on a dimension is a whole number from 0 to 2 ** 31").at(expr.span)
+        })
+    }
+
+    fn bound(&self, expr: &Expr) -> Result<f64, Error> {
+        let value = self.tensor(expr, Context::Value)?;
+        let bound = value.as_f64().filter(|bound| !bound.is_nan());
+        let bound =
+            bound.ok_or_else(|| Error::new("a bound must be a constant number").at(expr.span))?;
+        // `1e400` is large, and admits no infinity.
+        let finite = matches!(value.as_number(), Some(Number::Ratio(_)));
+        Ok(if finite {
+            bound.clamp(f64::MIN, f64::MAX)
+        } else {
+            bound
+        })
+    }
+}
+
+/// Whether `error` is that of an `&` or `|` which took the operands of the comparisons beside it.
+fn is_misgrouped(error: &Error, chain: &Expr, links: &[Link]) -> bool {
+    let link = &links[0];
+    matches!(link.operator.func, Func::And | Func::Or)
+        && error.origin.span
+            == Some(Span {
+                end: link.end,
+                ..chain.span
+            })
+}

@@ -1,0 +1,147 @@
+//! The syntax tree, which the parser and the printer both make.
+
+use crate::{DType, Func, Span};
+
+/// One statement of a file.
+#[derive(Clone, Debug)]
+pub(super) struct Statement {
+    pub kind: StatementKind,
+    /// From its first token to its last.
+    #[expect(dead_code)]
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum StatementKind {
+    /// `input x: f32[n] in [0, 1]`
+    Input {
+        name: Name,
+        dtype: DType,
+        shape: Vec<Expr>,
+        range: Option<Box<[Expr; 2]>>,
+    },
+    /// `dim n in [1, 4096]`
+    Dim { name: Name, range: Box<[Expr; 2]> },
+    /// `a = x + 1` or `output a = x + 1`
+    Bind {
+        output: bool,
+        names: Vec<Name>,
+        value: Expr,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ExprKind {
+    /// Digits, as spelled.
+    Number(String),
+    Name(String),
+    Text(String),
+    List(Vec<Expr>),
+    Call(Name, Vec<CallArgument>),
+    /// `-x` or `~x`
+    Unary(Func, Box<Expr>),
+    /// Operators of one precedence, applied from the left. A long sum is wide and not deep, so
+    /// every walk of the tree can recurse.
+    Chain(Box<Expr>, Vec<Link>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct CallArgument {
+    pub keyword: Option<Name>,
+    pub value: Expr,
+}
+
+/// An operator and its right operand.
+#[derive(Clone, Debug)]
+pub(super) struct Link {
+    pub operator: Operator,
+    pub operand: Expr,
+    /// The byte after the operand and its closing parentheses.
+    pub end: usize,
+}
+
+/// How tightly an expression holds together, as in Python.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Precedence {
+    Comparison,
+    Or,
+    And,
+    Sum,
+    Product,
+    Unary,
+    Power,
+}
+
+/// An infix operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Operator {
+    pub symbol: &'static str,
+    pub func: Func,
+    pub precedence: Precedence,
+}
+
+impl Operator {
+    pub const ALL: [Self; 13] = [
+        Self::new("<", Func::Lt, Precedence::Comparison),
+        Self::new("<=", Func::Le, Precedence::Comparison),
+        Self::new(">", Func::Lt, Precedence::Comparison),
+        Self::new(">=", Func::Le, Precedence::Comparison),
+        Self::new("==", Func::Eq, Precedence::Comparison),
+        Self::new("!=", Func::Ne, Precedence::Comparison),
+        Self::new("|", Func::Or, Precedence::Or),
+        Self::new("&", Func::And, Precedence::And),
+        Self::new("+", Func::Add, Precedence::Sum),
+        Self::new("-", Func::Sub, Precedence::Sum),
+        Self::new("*", Func::Mul, Precedence::Product),
+        Self::new("/", Func::Div, Precedence::Product),
+        Self::new("**", Func::Pow, Precedence::Power),
+    ];
+
+    const fn new(symbol: &'static str, func: Func, precedence: Precedence) -> Self {
+        Self {
+            symbol,
+            func,
+            precedence,
+        }
+    }
+
+    /// Whether `func` takes the right operand first: `a > b` is `b < a`.
+    pub fn is_reversed(self) -> bool {
+        self.symbol.starts_with('>')
+    }
+}
+
+impl Precedence {
+    /// The loosest expression that can follow such an operator without parentheses.
+    pub fn of_right_operand(self) -> Self {
+        match self {
+            Self::Comparison => Self::Or,
+            Self::Or => Self::And,
+            Self::And => Self::Sum,
+            Self::Sum => Self::Product,
+            Self::Product | Self::Unary | Self::Power => Self::Unary,
+        }
+    }
+}
+
+/// The names that mean something in every file, other than the types.
+pub(super) const CONSTANTS: [&str; 7] = ["pi", "inf", "true", "false", "True", "False", "None"];
+
+/// Whether a file may not bind `name`.
+pub(super) fn is_reserved(name: &str) -> bool {
+    name == "not"
+        || CONSTANTS.contains(&name)
+        || DType::DECLARABLE.iter().any(|dtype| dtype.name() == name)
+}
