@@ -4,6 +4,7 @@
 //! devices. Applications use the `actlow` crate, which is the stable interface.
 
 mod ball;
+mod bind;
 mod builder;
 mod dim;
 mod error;
@@ -14,6 +15,7 @@ mod number;
 mod op;
 mod ops;
 mod program;
+pub mod reference;
 mod suggest;
 pub mod target;
 mod tensor;
@@ -21,7 +23,9 @@ pub mod text;
 mod types;
 
 pub use ball::Ball;
+pub use bind::bind;
 pub use builder::{Argument, Builder, Operand, Value};
+pub use builder::{Builder, Operand, Value};
 pub use dim::{Dim, Sizes};
 pub use error::{Error, Origin, Span};
 pub use func::Func;

@@ -69,19 +69,24 @@ impl Tensor {
 
     /// The elements in row-major order. An `i64` past 2^53 is rounded.
     pub fn values(&self) -> impl ExactSizeIterator<Item = f64> + Clone + '_ {
-        self.bytes.chunks_exact(self.dtype.bytes()).map(|element| {
-            let mut word = [0; 8];
-            word[..element.len()].copy_from_slice(element);
-            let bits = u64::from_le_bytes(word);
-            match self.dtype {
-                DType::F32 => f32::from_bits(bits as u32).into(),
-                DType::F16 => f16::from_bits(bits as u16).into(),
-                DType::Bf16 => bf16::from_bits(bits as u16).into(),
-                DType::F64 => f64::from_bits(bits),
-                DType::I32 => (bits as i32).into(),
-                DType::I64 => bits as i64 as f64,
-                DType::Bool => f64::from(bits != 0),
-            }
-        })
+        (0..self.bytes.len() / self.dtype.bytes()).map(|position| self.value(position))
+    }
+
+    /// The element at a row-major position, which must be inside the tensor.
+    #[inline]
+    pub(crate) fn value(&self, position: usize) -> f64 {
+        fn word<const N: usize>(bytes: &[u8], position: usize) -> [u8; N] {
+            bytes.as_chunks().0[position]
+        }
+        let bytes = &self.bytes;
+        match self.dtype {
+            DType::F32 => f32::from_le_bytes(word(bytes, position)).into(),
+            DType::F16 => f16::from_le_bytes(word(bytes, position)).into(),
+            DType::Bf16 => bf16::from_le_bytes(word(bytes, position)).into(),
+            DType::F64 => f64::from_le_bytes(word(bytes, position)),
+            DType::I32 => i32::from_le_bytes(word(bytes, position)).into(),
+            DType::I64 => i64::from_le_bytes(word(bytes, position)) as f64,
+            DType::Bool => f64::from(bytes[position] != 0),
+        }
     }
 }

@@ -1,0 +1,405 @@
+//! Computes some elements of a graph's outputs, and only what those need.
+
+use super::MAX_ELEMENTS;
+use super::accuracy::Nudge;
+use super::activations::Activation;
+use super::arithmetic::Arithmetic;
+use super::layout::{self, Access, Elements, View};
+use super::semantics::{Element, Semantics};
+use crate::{Axes, DType, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor};
+use rustc_hash::FxHashMap;
+
+/// The computed elements of one node.
+pub(super) struct Column<R> {
+    elements: Elements,
+    values: Vec<Element<R>>,
+}
+
+impl<R> Column<R> {
+    const EMPTY: Self = Self {
+        elements: Elements::NONE,
+        values: Vec::new(),
+    };
+
+    #[inline]
+    pub(super) fn get(&self, position: usize) -> &Element<R> {
+        &self.values[self.elements.rank(position)]
+    }
+}
+
+/// A graph with its data.
+pub(super) struct Walk<'a> {
+    graph: &'a Graph,
+    inputs: &'a [Tensor],
+    sizes: Sizes,
+    shapes: Vec<Vec<usize>>,
+    activations: FxHashMap<NodeId, (Activation, NodeId)>,
+    /// While slopes are measured, `keep` does not round.
+    pub(super) nudge: Option<Nudge>,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(graph: &'a Graph, inputs: &'a [Tensor]) -> Result<Self, Error> {
+        let sizes = graph.bind(inputs)?;
+        let mut shapes = vec![Vec::new(); graph.nodes().len()];
+        for (id, node) in graph.live() {
+            let shape = node
+                .ty
+                .resolve(&sizes)
+                .map_err(|error| error.at(node.origin))?;
+            if shape.iter().product::<usize>() > MAX_ELEMENTS {
+                let message = format!(
+                    "the shape {shape:?} is past the reference's limit of 2^{} elements",
+                    MAX_ELEMENTS.ilog2()
+                );
+                return Err(Error::new(message).at(node.origin));
+            }
+            if let Op::Slice { axis, start, step } = &node.op {
+                let (length, available) = (
+                    shape[*axis] as u64,
+                    shapes[node.args[0].index()][*axis] as u64,
+                );
+                let last = start
+                    .resolve(&sizes)
+                    .map(|start| start.saturating_add(step.saturating_mul(length.max(1) - 1)));
+                if length > 0 && last.is_none_or(|last| last >= available) {
+                    let message = format!("the slice lies outside an axis of size {available}");
+                    return Err(Error::new(message).at(node.origin));
+                }
+            }
+            shapes[id.index()] = shape;
+        }
+        let live = graph.needed_by(graph.outputs().iter().map(|output| output.node));
+        let activations = (graph.calls().iter())
+            .filter_map(|call| Some((call.result, Activation::of(graph, call)?)))
+            .filter(|(_, (_, operand))| live[operand.index()])
+            .collect();
+        Ok(Self {
+            graph,
+            inputs,
+            sizes,
+            shapes,
+            activations,
+            nudge: None,
+        })
+    }
+
+    pub(super) fn graph(&self) -> &'a Graph {
+        self.graph
+    }
+
+    pub(super) fn shape(&self, node: NodeId) -> &[usize] {
+        &self.shapes[node.index()]
+    }
+
+    pub(super) fn len(&self, node: NodeId) -> usize {
+        self.shape(node).iter().product()
+    }
+
+    /// Returns a column for each node. Those of the outputs hold at least their `wanted` elements.
+    pub(super) fn run<A: Arithmetic>(
+        &self,
+        arithmetic: &A,
+        wanted: &[Elements],
+    ) -> Vec<Column<A::Real>> {
+        let mut needed = self.needed::<A>(wanted);
+        let mut last_use: Vec<_> = self.graph.nodes().map(|(id, _)| Some(id)).collect();
+        for (id, _) in self.graph.live() {
+            for operand in self.operands::<A>(id) {
+                last_use[operand.index()] = Some(id);
+            }
+        }
+        for output in self.graph.outputs() {
+            last_use[output.node.index()] = None;
+        }
+        let mut columns: Vec<_> = needed.iter().map(|_| Column::EMPTY).collect();
+        for (id, _) in self.graph.live() {
+            let elements = std::mem::replace(&mut needed[id.index()], Elements::NONE);
+            if elements.count(self.len(id)) > 0 {
+                let values = self.compute(
+                    &Semantics {
+                        arithmetic,
+                        node: id,
+                    },
+                    &elements,
+                    &columns,
+                );
+                columns[id.index()] = Column { elements, values };
+            }
+            for operand in self.operands::<A>(id) {
+                if last_use[operand.index()] == Some(id) {
+                    columns[operand.index()] = Column::EMPTY;
+                }
+            }
+        }
+        columns
+    }
+
+    fn activation<A: Arithmetic>(&self, id: NodeId) -> Option<&(Activation, NodeId)> {
+        A::DIRECT.and(self.activations.get(&id))
+    }
+
+    fn operands<A: Arithmetic>(&self, id: NodeId) -> &[NodeId] {
+        match self.activation::<A>(id) {
+            Some((_, operand)) => std::slice::from_ref(operand),
+            None => &self.graph[id].args,
+        }
+    }
+
+    fn access(&self, id: NodeId, operands: &[NodeId]) -> Access {
+        let shape = self.shape(id);
+        let first = operands
+            .first()
+            .map_or(shape, |&operand| self.shape(operand));
+        let strides = layout::strides(first);
+        let view = |offset, stride: &dyn Fn(usize) -> usize| {
+            Access::Each(vec![View::new(
+                offset,
+                (0..shape.len()).map(|axis| (shape[axis], stride(axis))),
+            )])
+        };
+        match &self.graph[id].op {
+            Op::Reshape => Access::Each(vec![View::along(shape, Axes::all(shape.len()))]),
+            Op::Transpose(perm) => view(0, &|axis| strides[perm[axis]]),
+            Op::Slice { axis, start, step } => {
+                let start = start.resolve(&self.sizes).unwrap_or(0) as usize;
+                let step = if shape[*axis] > 1 { *step as usize } else { 0 };
+                view(start * strides[*axis], &|other| {
+                    strides[other] * if other == *axis { step } else { 1 }
+                })
+            }
+            Op::Concat(axis) => {
+                let run = |&operand: &NodeId| self.shape(operand)[*axis..].iter().product();
+                Access::Joined(operands.iter().map(run).collect())
+            }
+            Op::Reduce(_, axes) => Access::Group {
+                first: View::broadcast(shape, first),
+                group: View::along(first, *axes),
+            },
+            Op::Scan { axis, .. } | Op::Recurrence(axis) => Access::Running {
+                coordinate: View::coordinate(shape, *axis),
+                stride: strides[*axis],
+            },
+            _ => Access::Each(
+                operands
+                    .iter()
+                    .map(|&operand| View::broadcast(shape, self.shape(operand)))
+                    .collect(),
+            ),
+        }
+    }
+
+    /// The elements of each node that the `wanted` elements of the outputs depend on.
+    fn needed<A: Arithmetic>(&self, wanted: &[Elements]) -> Vec<Elements> {
+        let mut needed = vec![Elements::NONE; self.shapes.len()];
+        for (output, wanted) in self.graph.outputs().iter().zip(wanted) {
+            let of_node = &mut needed[output.node.index()];
+            match wanted {
+                Elements::All => *of_node = Elements::All,
+                Elements::Only(positions) => {
+                    positions.iter().for_each(|&position| of_node.add(position))
+                }
+            }
+        }
+        for (id, _) in self.graph.live().rev() {
+            let operands = self.operands::<A>(id);
+            let (earlier, own) = needed.split_at_mut(id.index());
+            match &mut own[0] {
+                Elements::All => operands
+                    .iter()
+                    .for_each(|operand| earlier[operand.index()] = Elements::All),
+                Elements::Only(positions) if positions.is_empty() => {}
+                Elements::Only(positions) => {
+                    self.access(id, operands).trace(
+                        positions,
+                        operands.len(),
+                        |operand, position| {
+                            earlier[operands[operand].index()].add(position);
+                        },
+                    );
+                }
+            }
+        }
+        needed
+    }
+
+    fn compute<A: Arithmetic>(
+        &self,
+        semantics: &Semantics<'_, A>,
+        elements: &Elements,
+        columns: &[Column<A::Real>],
+    ) -> Vec<Element<A::Real>> {
+        let id = semantics.node;
+        let node = &self.graph[id];
+        let operands = self.operands::<A>(id);
+        let positions = (0..elements.count(self.len(id))).map(|rank| elements.position(rank));
+        let read = |operand: usize, position| columns[operands[operand].index()].get(position);
+        match (&node.op, self.access(id, operands)) {
+            (Op::Input(index), _) => positions
+                .map(|position| self.input(semantics, *index, position))
+                .collect(),
+            (Op::Const(number), _) => {
+                vec![semantics.opaque(semantics.arithmetic.number(number), 0, &[])]
+            }
+            (Op::Size(dim), _) => vec![
+                semantics.exact(
+                    dim.resolve(&self.sizes)
+                        .map_or(f64::NAN, |size| size as f64),
+                ),
+            ],
+            (Op::Iota(axis), _) => {
+                let coordinate = View::coordinate(self.shape(id), *axis);
+                positions
+                    .map(|position| semantics.exact(coordinate.at(position) as f64))
+                    .collect()
+            }
+            (_, Access::Each(views)) => {
+                let activation = self.activation::<A>(id).zip(A::DIRECT);
+                let element = |position| {
+                    let operand = |index: usize| read(index, views[index].at(position));
+                    match activation {
+                        Some((&(activation, _), direct)) => {
+                            semantics.opaque(direct(activation, &operand(0).real), 0, &[operand(0)])
+                        }
+                        None => self.elementwise(semantics, operand),
+                    }
+                };
+                positions.map(element).collect()
+            }
+            (_, Access::Joined(runs)) => positions
+                .map(|position| layout::joined(&runs, position))
+                .map(|(operand, position)| read(operand, position).clone())
+                .collect(),
+            (Op::Reduce(fold, _), Access::Group { first, group }) => positions
+                .map(|position| {
+                    let term = |rank| read(0, first.at(position) + group.at(rank));
+                    reduce(semantics, *fold, 0..group.len(), &term).reduced()
+                })
+                .collect(),
+            (_, Access::Group { .. }) => unreachable!("only a reduction reads a group"),
+            (_, Access::Running { coordinate, stride }) => {
+                let mut values = Vec::new();
+                for position in positions {
+                    let before = (coordinate.at(position) > 0).then(|| position - stride);
+                    let state = before.map(|before| (&values[elements.rank(before)], before));
+                    let next = self.step(semantics, state, position, coordinate.at(position), read);
+                    values.push(next.reduced());
+                }
+                values
+            }
+        }
+    }
+
+    #[inline]
+    fn input<A: Arithmetic>(
+        &self,
+        semantics: &Semantics<'_, A>,
+        index: usize,
+        position: usize,
+    ) -> Element<A::Real> {
+        let tensor = &self.inputs[index];
+        if tensor.dtype() == DType::I64 {
+            let whole = i64::from_le_bytes(tensor.bytes().as_chunks().0[position]);
+            if whole.unsigned_abs() > 1 << f64::MANTISSA_DIGITS {
+                return semantics.opaque(
+                    semantics.arithmetic.number(&whole.into()),
+                    whole as u64,
+                    &[],
+                );
+            }
+        }
+        let value = tensor.value(position);
+        semantics.exact(match self.nudge {
+            Some(nudge) if nudge.input == index => nudge.apply(position, value),
+            _ => value,
+        })
+    }
+
+    #[inline]
+    fn elementwise<'c, A: Arithmetic<Real: 'c>>(
+        &self,
+        semantics: &Semantics<'_, A>,
+        operand: impl Fn(usize) -> &'c Element<A::Real>,
+    ) -> Element<A::Real> {
+        let node = &self.graph[semantics.node];
+        let (first, dtype) = (operand(0), node.ty.dtype);
+        match node.op {
+            Op::Map(Func::Select) => semantics.select(first, operand(1), operand(2)),
+            Op::Map(Func::Fma) => semantics.apply(
+                Func::Add,
+                &semantics.apply(Func::Mul, first, operand(1)),
+                operand(2),
+            ),
+            Op::Map(Func::Keep) if dtype.is_float() && self.nudge.is_none() => {
+                semantics.stepped(first, |x| dtype.round(x))
+            }
+            Op::Map(func) => semantics.apply(func, first, operand(func.arity() - 1)),
+            Op::Cast => semantics.cast(first, self.graph[node.args[0]].ty.dtype, dtype),
+            _ => first.clone(),
+        }
+    }
+
+    /// One element of a scan or a recurrence, from the element before it and where that is.
+    fn step<'c, A: Arithmetic<Real: 'c>>(
+        &self,
+        semantics: &Semantics<'_, A>,
+        before: Option<(&Element<A::Real>, usize)>,
+        position: usize,
+        coordinate: usize,
+        read: impl Fn(usize, usize) -> &'c Element<A::Real>,
+    ) -> Element<A::Real> {
+        let node = &self.graph[semantics.node];
+        let dtype = node.ty.dtype;
+        match (&node.op, before) {
+            (
+                Op::Scan {
+                    fold,
+                    exclusive: true,
+                    ..
+                },
+                None,
+            ) => semantics.exact(fold.identity().clamp(dtype.lowest(), dtype.largest())),
+            (
+                Op::Scan {
+                    exclusive: true, ..
+                },
+                Some((_, before)),
+            ) if coordinate == 1 => read(0, before).clone(),
+            (Op::Scan { .. }, None) => read(0, position).clone(),
+            (
+                Op::Scan {
+                    fold, exclusive, ..
+                },
+                Some((state, before)),
+            ) => semantics.apply(
+                fold.func(),
+                state,
+                read(0, if *exclusive { before } else { position }),
+            ),
+            (_, None) => read(1, position).clone(),
+            (_, Some((state, _))) => {
+                let decayed = semantics.apply(Func::Mul, read(0, position), state);
+                semantics.apply(Func::Add, &decayed, read(1, position))
+            }
+        }
+    }
+}
+
+/// Combines by halves, so that the error grows with the logarithm of the count.
+fn reduce<'c, A: Arithmetic<Real: 'c>>(
+    semantics: &Semantics<'_, A>,
+    fold: Fold,
+    ranks: std::ops::Range<usize>,
+    term: &impl Fn(usize) -> &'c Element<A::Real>,
+) -> Element<A::Real> {
+    match ranks.len() {
+        0 => semantics.exact(fold.identity()),
+        1 => term(ranks.start).clone(),
+        count => {
+            let middle = ranks.start + count / 2;
+            let [left, right] = [ranks.start..middle, middle..ranks.end]
+                .map(|half| reduce(semantics, fold, half, term));
+            semantics.apply(fold.func(), &left, &right)
+        }
+    }
+}
