@@ -25,7 +25,6 @@ mod types;
 pub use ball::Ball;
 pub use bind::bind;
 pub use builder::{Argument, Builder, Operand, Value};
-pub use builder::{Builder, Operand, Value};
 pub use dim::{Dim, Sizes};
 pub use error::{Error, Origin, Span};
 pub use func::Func;
