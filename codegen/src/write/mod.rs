@@ -1,15 +1,96 @@
 //! Prints kernels as MSL, WGSL and PTX.
+//!
+//! A writer makes no numerical choice. Each function is spelled as the instruction that the
+//! target's model describes, so what was proved of the program holds of the text.
 
-use crate::kernel::Kernel;
+mod msl;
+mod ptx;
+mod structured;
+mod wgsl;
+
+use crate::kernel::{Expr, Kernel, Operand, Statement};
 use crate::manifest::Requirements;
-use actlow_ir::Target;
+use actlow_ir::target::Language;
+use actlow_ir::{Error, Target};
+use smallvec::{SmallVec, smallvec};
 
 /// The whole text of a file that holds `kernel`, bound as [`Entry`](crate::manifest::Entry) says.
-pub fn source(kernel: &Kernel, target: &Target) -> String {
-    format!("// {} for {}\n", kernel.name, target.name)
+pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
+    let text = match target.language {
+        Language::Msl { precise } => msl::source(kernel, precise)?,
+        Language::Wgsl => wgsl::source(kernel)?,
+        Language::Ptx { arch } => ptx::source(kernel, ptx::Isa::for_arch(arch)?)?,
+        _ => return Err(no_writer(target)),
+    };
+    let (name, summary) = (&target.name, &kernel.summary);
+    Ok(format!(
+        "// Written by actlow for {name}: {summary}\n{text}"
+    ))
 }
 
 /// What the texts of `kernels` ask of the compiler and the device.
-pub fn requirements(_kernels: &[Kernel], _target: &Target) -> Requirements {
-    Requirements::default()
+pub fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements, Error> {
+    let mut requires = Requirements::default();
+    let (language, version) = match target.language {
+        Language::Msl { precise } => ("msl", msl::version(precise)),
+        Language::Wgsl => ("wgsl", "1.0"),
+        Language::Ptx { arch } => {
+            let isa = ptx::Isa::for_arch(arch)?;
+            let gpu = format!("sm_{}", isa.arch);
+            requires.options.insert("gpu-name".into(), gpu);
+            ("ptx", isa.version)
+        }
+        _ => return Err(no_writer(target)),
+    };
+    requires.language = language.into();
+    requires.version = version.into();
+    for kernel in kernels {
+        walk(&kernel.body, &mut |statement| {
+            if let Statement::Let(_, Expr::Shuffle(..)) = statement {
+                requires.lanes = Some(crate::kernel::LANES);
+            }
+        });
+    }
+    Ok(requires)
+}
+
+fn no_writer(target: &Target) -> Error {
+    Error::new(format!("there is no writer for {}", target.name))
+}
+
+/// For a kernel that was scheduled for another target.
+fn cannot_spell(language: &str, what: impl std::fmt::Debug) -> Error {
+    Error::new(format!("{language} cannot express {what:?}"))
+}
+
+/// Visits each statement, and then those of its block.
+fn walk(block: &[Statement], visit: &mut impl FnMut(&Statement)) {
+    for statement in block {
+        visit(statement);
+        if let Statement::If(_, body) | Statement::For { body, .. } = statement {
+            walk(body, visit);
+        }
+    }
+}
+
+fn operands(expr: &Expr) -> SmallVec<[Operand; 3]> {
+    use Expr::*;
+    match *expr {
+        Param(_) | Thread | Group(_) => smallvec![],
+        Copy(a) | Not(a) | ToBits(a) | FromBits(a) | ToFloat(a) | ToInt(a) => smallvec![a],
+        Unpack { word: a, .. } | Shuffle(a, _) | Shared(a) => smallvec![a],
+        Word(_, a, b) | And(a, b) | Or(a, b) | Pack(_, a, b) => smallvec![a, b],
+        Remote { rank, index } => smallvec![rank, index],
+        Select(a, b, c) => smallvec![a, b, c],
+        Float(_, ref operands) => operands.clone(),
+    }
+}
+
+/// A word in decimal if it looks like a count, and in hexadecimal if it looks like bits.
+fn word_literal(word: u32) -> String {
+    if word >= 1 << 24 || matches!(word, 0x7fff | 0xffff) {
+        format!("{word:#x}")
+    } else {
+        word.to_string()
+    }
 }

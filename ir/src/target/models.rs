@@ -201,7 +201,7 @@ impl Target {
 
     /// PTX for `sm_<arch>`, with every rounding mode explicit so that nothing fuses unasked.
     pub fn ptx(arch: u32) -> Self {
-        Self {
+        let mut target = Self {
             name: "ptx".into(),
             summary: "the PTX instruction set, with explicit rounding".into(),
             language: Language::Ptx { arch },
@@ -219,6 +219,10 @@ impl Target {
                 (Rsqrt, ulp(2.2)),                    // rsqrt.approx: relative 2^-22.9
                 (Tanh, ulp(8192.0)),                  // tanh.approx: relative 2^-11
             ]),
+        };
+        if arch < 75 {
+            target.builtins.remove(&Tanh);
         }
+        target
     }
 }

@@ -1,0 +1,176 @@
+//! The Metal Shading Language.
+
+use super::cannot_spell;
+use super::structured::{self, Code, Dialect};
+use crate::kernel::{Address, Expr, Kernel, Scalar, Scope, Statement};
+use crate::manifest::Access;
+use actlow_ir::{DType, Error, Func};
+
+/// They come before the `#include`, so that they cover the library's inline functions too.
+const SAFE_MATH: &str = "\
+#pragma METAL fp math_mode(safe)
+#pragma METAL fp contract(off)
+";
+
+/// Metal's own `max`, `min` and `sign` drop a NaN.
+const HELPERS: &[(&str, &str)] = &[
+    (
+        "actlow_maximum",
+        "static float actlow_maximum(float a, float b) { return a > b || a != a ? a : b; }\n",
+    ),
+    (
+        "actlow_minimum",
+        "static float actlow_minimum(float a, float b) { return a < b || a != a ? a : b; }\n",
+    ),
+    (
+        "actlow_sign",
+        "static float actlow_sign(float a) { return a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : a; }\n",
+    ),
+];
+
+/// The safe-math pragma came with 3.2, and shuffles reached iOS with 2.3.
+pub(super) fn version(precise: bool) -> &'static str {
+    if precise { "3.2" } else { "2.3" }
+}
+
+pub(super) fn source(kernel: &Kernel, precise: bool) -> Result<String, Error> {
+    let pragmas = if precise { SAFE_MATH } else { "" };
+    let body = structured::body(kernel, &Msl { kernel, precise })?;
+    let helpers = structured::helpers_for(&body, HELPERS);
+    let field = |name| format!("    uint {name};\n");
+    let fields: String = kernel.params.iter().map(field).collect();
+    let shared = match kernel.shared_words {
+        0 => String::new(),
+        words => format!("    threadgroup uint shared_words[{words}];\n"),
+    };
+    let (name, threads) = (&kernel.name, kernel.threads);
+    let (buffers, params_index) = (buffers(kernel), kernel.buffers.len());
+    Ok(format!(
+        "\
+{pragmas}#include <metal_stdlib>
+using namespace metal;
+
+struct Params {{
+{fields}}};
+
+{helpers}[[max_total_threads_per_threadgroup({threads})]]
+kernel void {name}(
+{buffers}    constant Params& params [[buffer({params_index})]],
+    uint3 group_id [[threadgroup_position_in_grid]],
+    uint thread_id [[thread_index_in_threadgroup]]
+) {{
+{shared}{body}}}
+"
+    ))
+}
+
+fn buffers(kernel: &Kernel) -> String {
+    let buffers = kernel.buffers.iter().enumerate();
+    buffers
+        .map(|(index, buffer)| {
+            let pointer = pointer(buffer.access, buffer.width);
+            format!("    {pointer} {} [[buffer({index})]],\n", buffer.name)
+        })
+        .collect()
+}
+
+fn pointer(access: Access, width: u32) -> String {
+    match access {
+        Access::Read => format!("device const {}*", element(width)),
+        Access::Write => format!("device {}*", element(width)),
+    }
+}
+
+/// The unsigned type of this many bytes.
+fn element(width: u32) -> &'static str {
+    match width {
+        1 => "uchar",
+        2 => "ushort",
+        4 => "uint",
+        8 => "uint2",
+        _ => "uint4",
+    }
+}
+
+struct Msl<'a> {
+    kernel: &'a Kernel,
+    precise: bool,
+}
+
+impl Msl<'_> {
+    /// Each call names its namespace, so that the host's choice of functions changes nothing.
+    fn float(&self, func: Func, operands: &[Code]) -> Option<Code> {
+        use Func::*;
+        let name = func.name();
+        let function = match (func, self.precise) {
+            (Add | Sub | Mul | Neg | Lt | Le | Eq | Ne, _) => return None,
+            (Div | Recip | Max | Min | Sign | Abs | Floor | Fma, false) => return None,
+            (_, false) => format!("fast::{name}"),
+            (Max | Min | Sign, true) => format!("actlow_{name}"),
+            (Recip, true) => {
+                return self.float(Div, &[Code::atom("1.0f"), operands[0].clone()]);
+            }
+            (Div, true) => "precise::divide".into(),
+            (_, true) => format!("precise::{name}"),
+        };
+        Some(Code::call(function, operands))
+    }
+}
+
+impl Dialect for Msl<'_> {
+    fn declaration(&self, ty: Scalar, count: usize, _mutable: bool) -> String {
+        let name = match ty {
+            Scalar::Bool => "bool",
+            Scalar::U32 => element(4 * count as u32),
+            Scalar::F32 => "float",
+        };
+        name.into()
+    }
+
+    fn expression(&self, expr: &Expr, operands: &[Code]) -> Result<Option<Code>, Error> {
+        Ok(Some(Code::atom(match (expr, operands) {
+            (Expr::Float(func, _), _) => return Ok(self.float(*func, operands)),
+            (Expr::Select(..), [condition, a, b]) => {
+                let [condition, a, b] = [condition, a, b].map(Code::nested);
+                return Ok(Some(Code::compound(format!("{condition} ? {a} : {b}"))));
+            }
+            (Expr::ToBits(_), [a]) => format!("as_type<uint>({a})"),
+            (Expr::FromBits(_), [a]) => format!("as_type<float>({a})"),
+            (Expr::ToFloat(_), [a]) => format!("float({a})"),
+            (Expr::ToInt(_), [a]) => format!("uint(int({a}))"),
+            (Expr::Unpack { high: false, .. }, [a]) => format!("float(as_type<half2>({a}).x)"),
+            (Expr::Unpack { high: true, .. }, [a]) => format!("float(as_type<half2>({a}).y)"),
+            (Expr::Pack(DType::F16, ..), [a, b]) => {
+                format!("as_type<uint>(half2(half({a}), half({b})))")
+            }
+            (Expr::Shuffle(_, mask), [a]) => format!("simd_shuffle_xor({a}, {mask})"),
+            _ => return Ok(None),
+        })))
+    }
+
+    fn load(&self, address: Address, index: &Code) -> String {
+        let buffer = &self.kernel.buffers[address.buffer];
+        if address.width == buffer.width {
+            return format!("{}[{index}]", buffer.name);
+        }
+        let pointer = pointer(buffer.access, address.width);
+        format!("(({pointer}){})[{index}]", buffer.name)
+    }
+
+    fn store(&self, address: Address, index: &Code, words: &[Code]) -> String {
+        let place = self.load(address, index);
+        match address.width {
+            4 => format!("{place} = {};", words[0]),
+            width => format!("{place} = {};", Code::call(element(width), words)),
+        }
+    }
+
+    fn synchronised(&self, statement: &Statement, _: &[Code]) -> Result<String, Error> {
+        match statement {
+            Statement::Barrier(Scope::Group) => {
+                Ok("threadgroup_barrier(mem_flags::mem_threadgroup);".into())
+            }
+            _ => Err(cannot_spell("MSL", statement)),
+        }
+    }
+}

@@ -1,0 +1,433 @@
+//! NVIDIA's PTX. Every rounding mode is explicit, which forbids the assembler to fuse.
+
+use super::{cannot_spell, operands, word_literal};
+use crate::kernel::{Address, Expr, Kernel, Operand, Scalar, Scope, Statement, Var, WordOp};
+use actlow_ir::{DType, Error, Func};
+use std::fmt::{self, Write};
+
+/// An architecture, and the oldest version of PTX that has it and all our instructions for it.
+#[derive(Clone, Copy)]
+pub(super) struct Isa {
+    pub arch: u32,
+    pub version: &'static str,
+}
+
+impl Isa {
+    const KNOWN: &[(u32, &'static str)] = &[
+        (50, "7.0"),
+        (60, "7.0"),
+        (70, "7.0"),
+        (75, "7.0"),
+        (80, "7.0"),
+        (86, "7.1"),
+        (87, "7.4"),
+        (89, "7.8"),
+        (90, "7.8"),
+        (100, "8.6"),
+        (120, "8.7"),
+    ];
+
+    /// The newest that is not past `arch`. The driver compiles PTX for any later device.
+    pub fn for_arch(arch: u32) -> Result<Self, Error> {
+        let known = Self::KNOWN.iter().rfind(|(known, _)| *known <= arch);
+        let too_old = || Error::new(format!("sm_{arch} is too old: PTX kernels need sm_50"));
+        let &(arch, version) = known.ok_or_else(too_old)?;
+        Ok(Self { arch, version })
+    }
+}
+
+pub(super) fn source(kernel: &Kernel, isa: Isa) -> Result<String, Error> {
+    let mut printer = Printer {
+        kernel,
+        arch: isa.arch,
+        names: vec![String::new(); kernel.variables.len()],
+        registers: [0; Class::ALL.len()],
+        labels: 0,
+        bases: Vec::new(),
+        text: String::new(),
+    };
+    printer.prologue();
+    printer.block(&kernel.body)?;
+
+    let Isa { arch, version } = isa;
+    let (head, declarations, body) = (head(kernel), printer.declarations(), printer.text);
+    Ok(format!(
+        "\
+.version {version}
+.target sm_{arch}
+.address_size 64
+
+{head}{{
+{declarations}
+{body}    ret;
+}}
+"
+    ))
+}
+
+fn head(kernel: &Kernel) -> String {
+    let buffers = kernel.buffers.iter().map(|buffer| ("u64", &buffer.name));
+    let params = kernel.params.iter().map(|name| ("u32", name));
+    let all = buffers.chain(params);
+    let all: Vec<_> = all
+        .map(|(ty, name)| format!("    .param .{ty} {name}"))
+        .collect();
+    let (name, all, threads) = (&kernel.name, all.join(",\n"), kernel.threads);
+    let cluster = match kernel.cluster {
+        1 => String::new(),
+        groups => format!(".explicitcluster\n.reqnctapercluster {groups}, 1, 1\n"),
+    };
+    format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{cluster}")
+}
+
+/// A kind of register.
+#[derive(Clone, Copy)]
+enum Class {
+    Predicate,
+    Half,
+    Word,
+    Float,
+    Pointer,
+}
+
+impl Class {
+    const ALL: [Self; 5] = [
+        Self::Predicate,
+        Self::Half,
+        Self::Word,
+        Self::Float,
+        Self::Pointer,
+    ];
+
+    fn of(ty: Scalar) -> Self {
+        match ty {
+            Scalar::Bool => Self::Predicate,
+            Scalar::U32 => Self::Word,
+            Scalar::F32 => Self::Float,
+        }
+    }
+
+    fn ty(self) -> &'static str {
+        ["pred", "b16", "b32", "f32", "b64"][self as usize]
+    }
+
+    fn prefix(self) -> &'static str {
+        ["%p", "%h", "%r", "%f", "%rd"][self as usize]
+    }
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    arch: u32,
+    names: Vec<String>,
+    /// The registers used so far in each class.
+    registers: [usize; Class::ALL.len()],
+    labels: usize,
+    /// The register that points to each buffer.
+    bases: Vec<String>,
+    text: String,
+}
+
+/// Adds an instruction.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)*) => {
+        $printer.instruction(format_args!($($format)*))
+    };
+}
+
+impl Printer<'_> {
+    fn prologue(&mut self) {
+        for buffer in &self.kernel.buffers {
+            let base = self.register(Class::Pointer);
+            emit!(self, "ld.param.u64 {base}, [{}]", buffer.name);
+            emit!(self, "cvta.to.global.u64 {base}, {base}");
+            self.bases.push(base);
+        }
+    }
+
+    fn declarations(&self) -> String {
+        let used = Class::ALL.into_iter().zip(self.registers);
+        let mut text: String = used
+            .filter(|&(_, count)| count > 0)
+            .map(|(class, count)| {
+                format!("    .reg .{} {}<{count}>;\n", class.ty(), class.prefix())
+            })
+            .collect();
+        if let words @ 1.. = self.kernel.shared_words {
+            let _ = writeln!(text, "    .shared .align 4 .b32 shared_words[{words}];");
+        }
+        text
+    }
+
+    fn block(&mut self, block: &[Statement]) -> Result<(), Error> {
+        block.iter().try_for_each(|each| self.statement(each))
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<(), Error> {
+        match statement {
+            Statement::Let(var, expr) => self.define(*var, expr)?,
+            Statement::Set(var, value) => {
+                let (name, value) = (self.operand(Operand::Var(*var)), self.operand(*value));
+                let ty = Class::of(self.kernel[*var].ty).ty();
+                emit!(self, "mov.{ty} {name}, {value}");
+            }
+            Statement::Load(vars, address) => {
+                let (ty, place) = self.global(*address);
+                let words = vector(vars.iter().map(|&var| self.declare(var)).collect());
+                emit!(self, "ld.global.{ty} {words}, [{place}]");
+            }
+            Statement::Store(address, words) => {
+                let (ty, place) = self.global(*address);
+                let words = vector(words.iter().map(|&word| self.operand(word)).collect());
+                emit!(self, "st.global.{ty} [{place}], {words}");
+            }
+            Statement::Share { index, value } => {
+                let (index, value) = (self.operand(*index), self.operand(*value));
+                let place = self.shared(&index);
+                emit!(self, "st.shared.b32 [{place}], {value}");
+            }
+            Statement::Barrier(Scope::Group) => emit!(self, "bar.sync 0"),
+            Statement::Barrier(Scope::Cluster) => {
+                emit!(self, "barrier.cluster.arrive");
+                emit!(self, "barrier.cluster.wait");
+            }
+            Statement::If(condition, body) => {
+                let (condition, end) = (self.operand(*condition), self.label());
+                emit!(self, "@!{condition} bra {end}");
+                self.block(body)?;
+                self.place(&end);
+            }
+            Statement::For {
+                counter,
+                count,
+                body,
+            } => self.repeat(*counter, *count, body)?,
+            Statement::StoreBits { .. } => return Err(cannot_spell("PTX", statement)),
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, counter: Var, count: Operand, body: &[Statement]) -> Result<(), Error> {
+        let (counter, count) = (self.declare(counter), self.operand(count));
+        let (start, end, more) = (self.label(), self.label(), self.register(Class::Predicate));
+        emit!(self, "mov.b32 {counter}, 0");
+        self.place(&start);
+        emit!(self, "setp.lt.u32 {more}, {counter}, {count}");
+        emit!(self, "@!{more} bra {end}");
+        self.block(body)?;
+        emit!(self, "add.u32 {counter}, {counter}, 1");
+        emit!(self, "bra {start}");
+        self.place(&end);
+        Ok(())
+    }
+
+    fn define(&mut self, var: Var, expr: &Expr) -> Result<(), Error> {
+        let operands = operands(expr).into_iter();
+        let operands: Vec<_> = operands.map(|operand| self.operand(operand)).collect();
+        let (result, ty) = (self.declare(var), Class::of(self.kernel[var].ty).ty());
+        let all = operands.join(", ");
+        match (expr, &operands[..]) {
+            _ if let Some(opcode) = opcode(expr, self.arch) => {
+                emit!(self, "{opcode} {result}, {all}");
+            }
+            (Expr::Copy(_), _) => emit!(self, "mov.{ty} {result}, {all}"),
+            (Expr::Param(index), _) => {
+                let kernel = self.kernel;
+                emit!(self, "ld.param.u32 {result}, [{}]", kernel.params[*index]);
+            }
+            (Expr::Thread, _) => emit!(self, "mov.u32 {result}, %tid.x"),
+            (Expr::Group(0), _) => emit!(self, "mov.u32 {result}, %ctaid.x"),
+            (Expr::Group(1), _) => emit!(self, "mov.u32 {result}, %ctaid.y"),
+            (Expr::Select(..), [condition, a, b]) => {
+                emit!(self, "selp.{ty} {result}, {a}, {b}, {condition}");
+            }
+            (Expr::Float(Func::Sign, _), [a]) => self.sign(&result, a),
+            (Expr::Float(Func::Max, _), _) => self.propagating("max", &result, &all),
+            (Expr::Float(Func::Min, _), _) => self.propagating("min", &result, &all),
+            (Expr::Unpack { high, .. }, [word]) => self.unpack(&result, word, *high),
+            (Expr::Pack(dtype, ..), [low, high]) if self.arch >= 80 => {
+                emit!(self, "cvt.rn.{dtype}x2.f32 {result}, {high}, {low}");
+            }
+            (Expr::Pack(DType::F16, ..), [low, high]) => self.pack_singly(&result, [low, high]),
+            (Expr::Shuffle(_, mask), [a]) => {
+                emit!(
+                    self,
+                    "shfl.sync.bfly.b32 {result}, {a}, {mask}, 31, 0xffffffff"
+                );
+            }
+            (Expr::Shared(_), [index]) => {
+                let place = self.shared(index);
+                emit!(self, "ld.shared.b32 {result}, [{place}]");
+            }
+            (Expr::Remote { .. }, [rank, index]) => {
+                let place = self.shared(index);
+                emit!(self, "mapa.shared::cluster.u32 {place}, {place}, {rank}");
+                emit!(self, "ld.shared::cluster.b32 {result}, [{place}]");
+            }
+            _ => return Err(cannot_spell("PTX", expr)),
+        }
+        Ok(())
+    }
+
+    /// `setp.ne` is false for NaN as for zero, so both are their own sign.
+    fn sign(&mut self, result: &str, value: &str) {
+        let is_signed = self.register(Class::Predicate);
+        emit!(self, "setp.ne.f32 {is_signed}, {value}, 0f00000000");
+        emit!(self, "copysign.f32 {result}, {value}, 0f3F800000");
+        emit!(self, "selp.f32 {result}, {result}, {value}, {is_signed}");
+    }
+
+    /// `max.NaN` or `min.NaN` where the architecture lacks them.
+    fn propagating(&mut self, name: &str, result: &str, operands: &str) {
+        let has_nan = self.register(Class::Predicate);
+        emit!(self, "setp.nan.f32 {has_nan}, {operands}");
+        emit!(self, "{name}.f32 {result}, {operands}");
+        emit!(self, "selp.f32 {result}, 0f7FFFFFFF, {result}, {has_nan}");
+    }
+
+    fn unpack(&mut self, result: &str, word: &str, high: bool) {
+        let halves = [self.register(Class::Half), self.register(Class::Half)];
+        emit!(self, "mov.b32 {{{}}}, {word}", halves.join(", "));
+        emit!(self, "cvt.f32.f16 {result}, {}", halves[usize::from(high)]);
+    }
+
+    fn pack_singly(&mut self, result: &str, values: [&str; 2]) {
+        let [low, high] = values.map(|value| {
+            let half = self.register(Class::Half);
+            emit!(self, "cvt.rn.f16.f32 {half}, {value}");
+            half
+        });
+        emit!(self, "mov.b32 {result}, {{{low}, {high}}}");
+    }
+
+    /// The type of an access to global memory, and a register with its 64-bit address.
+    fn global(&mut self, address: Address) -> (&'static str, String) {
+        let (index, width) = (self.operand(address.index), address.width);
+        let (place, base) = (
+            self.register(Class::Pointer),
+            self.bases[address.buffer].clone(),
+        );
+        emit!(self, "mad.wide.u32 {place}, {index}, {width}, {base}");
+        let ty = match width {
+            1 => "u8",
+            2 => "u16",
+            4 => "b32",
+            8 => "v2.b32",
+            _ => "v4.b32",
+        };
+        (ty, place)
+    }
+
+    /// A register with the address of a shared word.
+    fn shared(&mut self, index: &str) -> String {
+        let place = self.register(Class::Word);
+        emit!(self, "mov.u32 {place}, shared_words");
+        emit!(self, "mad.lo.u32 {place}, {index}, 4, {place}");
+        place
+    }
+
+    fn operand(&mut self, operand: Operand) -> String {
+        match operand {
+            Operand::Var(var) => self.names[var.index()].clone(),
+            Operand::U32(word) => word_literal(word),
+            Operand::F32(bits) => format!("0f{bits:08X}"),
+            // A guard has to be a register.
+            Operand::Bool(truth) => {
+                let predicate = self.register(Class::Predicate);
+                emit!(self, "mov.pred {predicate}, {}", u8::from(truth));
+                predicate
+            }
+        }
+    }
+
+    fn declare(&mut self, var: Var) -> String {
+        let name = self.register(Class::of(self.kernel[var].ty));
+        self.names[var.index()].clone_from(&name);
+        name
+    }
+
+    fn register(&mut self, class: Class) -> String {
+        let count = &mut self.registers[class as usize];
+        *count += 1;
+        format!("{}{}", class.prefix(), *count - 1)
+    }
+
+    fn label(&mut self) -> String {
+        self.labels += 1;
+        format!("$L{}", self.labels)
+    }
+
+    fn place(&mut self, label: &str) {
+        let _ = writeln!(self.text, "{label}:");
+    }
+
+    fn instruction(&mut self, instruction: fmt::Arguments) {
+        let _ = writeln!(self.text, "    {instruction};");
+    }
+}
+
+fn vector(words: Vec<String>) -> String {
+    match &words[..] {
+        [word] => word.clone(),
+        _ => format!("{{{}}}", words.join(", ")),
+    }
+}
+
+/// The one instruction that computes `expr` from its operands in their order, if there is one.
+fn opcode(expr: &Expr, arch: u32) -> Option<&'static str> {
+    Some(match *expr {
+        Expr::Float(func, _) => return float_opcode(func, arch),
+        Expr::Word(op, ..) => word_opcode(op),
+        Expr::And(..) => "and.pred",
+        Expr::Or(..) => "or.pred",
+        Expr::Not(_) => "not.pred",
+        Expr::ToBits(_) | Expr::FromBits(_) => "mov.b32",
+        Expr::ToFloat(_) => "cvt.rn.f32.u32",
+        Expr::ToInt(_) => "cvt.rzi.s32.f32",
+        _ => return None,
+    })
+}
+
+fn float_opcode(func: Func, arch: u32) -> Option<&'static str> {
+    Some(match func {
+        Func::Add => "add.rn.f32",
+        Func::Sub => "sub.rn.f32",
+        Func::Mul => "mul.rn.f32",
+        Func::Fma => "fma.rn.f32",
+        Func::Div => "div.rn.f32",
+        Func::Sqrt => "sqrt.rn.f32",
+        Func::Recip => "rcp.approx.ftz.f32",
+        Func::Exp2 => "ex2.approx.ftz.f32",
+        Func::Log2 => "lg2.approx.f32",
+        Func::Rsqrt => "rsqrt.approx.f32",
+        Func::Tanh if arch >= 75 => "tanh.approx.f32",
+        Func::Max if arch >= 80 => "max.NaN.f32",
+        Func::Min if arch >= 80 => "min.NaN.f32",
+        Func::Neg => "neg.f32",
+        Func::Abs => "abs.f32",
+        Func::Floor => "cvt.rmi.f32.f32",
+        Func::Lt => "setp.lt.f32",
+        Func::Le => "setp.le.f32",
+        Func::Eq => "setp.eq.f32",
+        Func::Ne => "setp.neu.f32",
+        _ => return None,
+    })
+}
+
+fn word_opcode(op: WordOp) -> &'static str {
+    match op {
+        WordOp::Add => "add.u32",
+        WordOp::Sub => "sub.u32",
+        WordOp::Mul => "mul.lo.u32",
+        WordOp::Div => "div.u32",
+        WordOp::Rem => "rem.u32",
+        WordOp::Min => "min.u32",
+        WordOp::And => "and.b32",
+        WordOp::Or => "or.b32",
+        WordOp::Xor => "xor.b32",
+        WordOp::Shl => "shl.b32",
+        WordOp::Shr => "shr.u32",
+        WordOp::Lt => "setp.lt.u32",
+        WordOp::Eq => "setp.eq.u32",
+    }
+}

@@ -1,0 +1,349 @@
+//! What MSL and WGSL have in common: blocks, operators, literals and the nesting of expressions.
+
+use super::{operands, walk, word_literal};
+use crate::kernel::{Address, Expr, Kernel, Operand, Scalar, Statement, Var, WordOp};
+use actlow_ir::{Error, Func};
+use std::fmt::{self, Write};
+
+/// A value that is used once is written where it is used, while its text is no longer than this.
+const LONGEST_NESTED: usize = 48;
+
+/// The names of a vector's elements, and of the grid's axes.
+const COMPONENTS: [char; 4] = ['x', 'y', 'z', 'w'];
+
+/// What the two languages spell differently.
+pub(super) trait Dialect {
+    /// What precedes the name of a new variable that holds `count` values of type `ty`.
+    fn declaration(&self, ty: Scalar, count: usize, mutable: bool) -> String;
+
+    /// An expression, from the code of its operands; `None` for the common spelling.
+    fn expression(&self, expr: &Expr, operands: &[Code]) -> Result<Option<Code>, Error>;
+
+    /// The word or the vector of words at an address.
+    fn load(&self, address: Address, index: &Code) -> String;
+
+    /// The statement that writes words to an address.
+    fn store(&self, address: Address, index: &Code, words: &[Code]) -> String;
+
+    /// The statements for a [`Statement::StoreBits`] or a [`Statement::Barrier`].
+    fn synchronised(&self, statement: &Statement, operands: &[Code]) -> Result<String, Error>;
+}
+
+/// The text of an expression. It displays without outer brackets.
+#[derive(Clone)]
+pub(super) struct Code {
+    text: String,
+    is_atom: bool,
+}
+
+impl Code {
+    /// A name, a literal or a call, which needs no brackets anywhere.
+    pub fn atom(text: impl Into<String>) -> Self {
+        Self {
+            text: text.into(),
+            is_atom: true,
+        }
+    }
+
+    /// An expression with an operator at the top.
+    pub fn compound(text: String) -> Self {
+        Self {
+            text,
+            is_atom: false,
+        }
+    }
+
+    pub fn call(function: impl fmt::Display, arguments: &[Self]) -> Self {
+        let arguments: Vec<_> = arguments.iter().map(|code| &*code.text).collect();
+        Self::atom(format!("{function}({})", arguments.join(", ")))
+    }
+
+    /// The text as the operand of an operator. WGSL demands brackets between most pairs of
+    /// operators, so no precedence is relied on.
+    pub fn nested(&self) -> String {
+        match self.is_atom {
+            true => self.text.clone(),
+            false => format!("({})", self.text),
+        }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+/// The statements of `kernel`, indented once.
+pub(super) fn body(kernel: &Kernel, dialect: &dyn Dialect) -> Result<String, Error> {
+    let mut uses = vec![0; kernel.variables.len()];
+    walk(&kernel.body, &mut |statement| {
+        for operand in reads(statement) {
+            if let Operand::Var(var) = operand {
+                uses[var.index()] += 1;
+            }
+        }
+    });
+    let mut printer = Printer {
+        kernel,
+        dialect,
+        names: vec![String::new(); uses.len()],
+        uses,
+        declared: 0,
+        waiting: Vec::new(),
+        depth: 0,
+        text: String::new(),
+    };
+    printer.block(&kernel.body)?;
+    Ok(printer.text)
+}
+
+/// The definitions of those `helpers` that `body` calls. Each is a name and a definition.
+pub(super) fn helpers_for(body: &str, helpers: &[(&str, &str)]) -> String {
+    let called = helpers.iter().filter(|(name, _)| body.contains(name));
+    called.map(|(_, text)| format!("{text}\n")).collect()
+}
+
+struct Printer<'a> {
+    kernel: &'a Kernel,
+    dialect: &'a dyn Dialect,
+    uses: Vec<u32>,
+    names: Vec<String>,
+    declared: usize,
+    /// Values that are not declared, in the hope that their one use comes before any variable
+    /// changes or any block starts.
+    waiting: Vec<(Var, Code)>,
+    depth: usize,
+    text: String,
+}
+
+impl Printer<'_> {
+    fn block(&mut self, block: &[Statement]) -> Result<(), Error> {
+        self.depth += 1;
+        for statement in block {
+            self.statement(statement)?;
+        }
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<(), Error> {
+        if let Statement::For { .. } = statement {
+            // The count is read on every turn.
+            self.declare_waiting();
+        }
+        let reads = reads(statement).into_iter();
+        let reads: Vec<_> = reads.map(|operand| self.operand(operand)).collect();
+        match statement {
+            Statement::Let(var, expr) => self.define(*var, expr, &reads)?,
+            Statement::Set(var, _) => {
+                self.declare_waiting();
+                self.line(&format!("{} = {};", self.names[var.index()], reads[0]));
+            }
+            Statement::Load(vars, address) => {
+                self.declare(vars, &self.dialect.load(*address, &reads[0]));
+            }
+            Statement::Store(address, _) => {
+                self.line(&self.dialect.store(*address, &reads[0], &reads[1..]));
+            }
+            Statement::Share { .. } => {
+                self.line(&format!("shared_words[{}] = {};", reads[0], reads[1]));
+            }
+            Statement::StoreBits { .. } | Statement::Barrier(_) => {
+                self.line(&self.dialect.synchronised(statement, &reads)?);
+            }
+            Statement::If(_, body) => {
+                self.declare_waiting();
+                self.braced(&format!("if ({})", reads[0]), body)?;
+            }
+            Statement::For { counter, body, .. } => {
+                let start = self.declaration(&[*counter], true);
+                let (turn, count) = (&self.names[counter.index()], &reads[0]);
+                let head = format!("for ({start} = 0u; {turn} < {count}; {turn}++)");
+                self.braced(&head, body)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn braced(&mut self, head: &str, body: &[Statement]) -> Result<(), Error> {
+        self.line(&format!("{head} {{"));
+        self.block(body)?;
+        self.line("}");
+        Ok(())
+    }
+
+    fn line(&mut self, lines: &str) {
+        for line in lines.lines() {
+            let _ = writeln!(self.text, "{:indent$}{line}", "", indent = 4 * self.depth);
+        }
+    }
+
+    fn define(&mut self, var: Var, expr: &Expr, operands: &[Code]) -> Result<(), Error> {
+        let code = match self.dialect.expression(expr, operands)? {
+            Some(code) => code,
+            None => self.common(expr, operands)?,
+        };
+        if self.kernel[var].mutable {
+            self.declare(&[var], &code.text);
+        } else if matches!(expr, Expr::Param(_) | Expr::Thread | Expr::Group(_)) {
+            self.names[var.index()] = code.text;
+        } else if self.uses[var.index()] == 1 && can_move(expr) && code.text.len() <= LONGEST_NESTED
+        {
+            self.waiting.push((var, code));
+        } else {
+            self.declare(&[var], &code.text);
+        }
+        Ok(())
+    }
+
+    fn common(&self, expr: &Expr, operands: &[Code]) -> Result<Code, Error> {
+        Ok(match (expr, operator(expr), operands) {
+            (_, Some(sign), [a]) => Code::compound(format!("{sign}{}", a.nested())),
+            (_, Some(sign), [a, b]) => {
+                Code::compound(format!("{} {sign} {}", a.nested(), b.nested()))
+            }
+            (Expr::Copy(_), _, [a]) => a.clone(),
+            (Expr::Param(index), ..) => {
+                Code::atom(format!("params.{}", self.kernel.params[*index]))
+            }
+            (Expr::Thread, ..) => Code::atom("thread_id"),
+            (Expr::Group(axis), ..) => Code::atom(format!("group_id.{}", COMPONENTS[*axis])),
+            (Expr::Shared(_), _, [index]) => Code::atom(format!("shared_words[{index}]")),
+            (Expr::Float(Func::Recip, _), _, [a]) => {
+                Code::compound(format!("1.0f / {}", a.nested()))
+            }
+            (Expr::Float(Func::Max, _), ..) => Code::call("max", operands),
+            (Expr::Float(Func::Min, _) | Expr::Word(WordOp::Min, ..), ..) => {
+                Code::call("min", operands)
+            }
+            (Expr::Float(func, _), ..) => Code::call(func.name(), operands),
+            _ => return Err(super::cannot_spell("a shading language", expr)),
+        })
+    }
+
+    fn declare_waiting(&mut self) {
+        for (var, code) in std::mem::take(&mut self.waiting) {
+            self.declare(&[var], &code.text);
+        }
+    }
+
+    fn declare(&mut self, vars: &[Var], value: &str) {
+        let mutable = vars.iter().any(|&var| self.kernel[var].mutable);
+        let declaration = self.declaration(vars, mutable);
+        self.line(&format!("{declaration} = {value};"));
+    }
+
+    /// Names one variable, or several as the elements of one vector.
+    fn declaration(&mut self, vars: &[Var], mutable: bool) -> String {
+        let name = format!("v{}", self.declared);
+        self.declared += 1;
+        for (var, component) in vars.iter().zip(COMPONENTS) {
+            self.names[var.index()] = match vars {
+                [_] => name.clone(),
+                _ => format!("{name}.{component}"),
+            };
+        }
+        let ty = self.kernel[vars[0]].ty;
+        let keyword = self.dialect.declaration(ty, vars.len(), mutable);
+        format!("{keyword} {name}")
+    }
+
+    fn operand(&mut self, operand: Operand) -> Code {
+        match operand {
+            Operand::Var(var) => match self.waiting.iter().rposition(|(own, _)| *own == var) {
+                Some(position) => self.waiting.remove(position).1,
+                None => Code::atom(&self.names[var.index()]),
+            },
+            Operand::Bool(truth) => Code::atom(truth.to_string()),
+            Operand::U32(word) => Code::atom(word_literal(word) + "u"),
+            Operand::F32(bits) => float_literal(f32::from_bits(bits)),
+        }
+    }
+}
+
+/// Whether an expression may be written at its use. One that involves other threads must keep its
+/// place, and a constant would make its user a constant expression, which WGSL may reject.
+fn can_move(expr: &Expr) -> bool {
+    !matches!(expr, Expr::Shuffle(..) | Expr::Shared(_))
+        && (operands(expr).iter()).any(|operand| matches!(operand, Operand::Var(_)))
+}
+
+/// The operands of a statement itself, with an address's index first.
+fn reads(statement: &Statement) -> Vec<Operand> {
+    match *statement {
+        Statement::Let(_, ref expr) => operands(expr).into_vec(),
+        Statement::Set(_, a) | Statement::If(a, _) | Statement::For { count: a, .. } => vec![a],
+        Statement::Load(_, address) => vec![address.index],
+        Statement::Store(address, ref words) => [&[address.index], &words[..]].concat(),
+        Statement::StoreBits {
+            address,
+            mask,
+            bits,
+        } => vec![address.index, mask, bits],
+        Statement::Share { index, value } => vec![index, value],
+        Statement::Barrier(_) => Vec::new(),
+    }
+}
+
+fn operator(expr: &Expr) -> Option<&'static str> {
+    use Expr::{Float, Word};
+    Some(match expr {
+        Float(Func::Add, _) | Word(WordOp::Add, ..) => "+",
+        Float(Func::Sub | Func::Neg, _) | Word(WordOp::Sub, ..) => "-",
+        Float(Func::Mul, _) | Word(WordOp::Mul, ..) => "*",
+        Float(Func::Div, _) | Word(WordOp::Div, ..) => "/",
+        Float(Func::Lt, _) | Word(WordOp::Lt, ..) => "<",
+        Float(Func::Eq, _) | Word(WordOp::Eq, ..) => "==",
+        Float(Func::Le, _) => "<=",
+        Float(Func::Ne, _) => "!=",
+        Word(WordOp::Rem, ..) => "%",
+        Word(WordOp::And, ..) => "&",
+        Word(WordOp::Or, ..) => "|",
+        Word(WordOp::Xor, ..) => "^",
+        Word(WordOp::Shl, ..) => "<<",
+        Word(WordOp::Shr, ..) => ">>",
+        Expr::And(..) => "&&",
+        Expr::Or(..) => "||",
+        Expr::Not(_) => "!",
+        _ => return None,
+    })
+}
+
+/// Digits that give `value` exactly, whether a compiler reads them as a float or, as Tint does,
+/// first as a double. Only `metal-safe` has constants that are not finite.
+fn float_literal(value: f32) -> Code {
+    if !value.is_finite() {
+        return Code::atom(format!("as_type<float>({:#x}u)", value.to_bits()));
+    }
+    let shortest = format!("{value:?}");
+    let survives = |double: f64| double as f32 == value && double.abs() <= f32::MAX.into();
+    let text = match shortest.parse().is_ok_and(survives) {
+        true => format!("{shortest}f"),
+        false => format!("{:?}f", f64::from(value)),
+    };
+    Code {
+        text,
+        is_atom: value.is_sign_positive(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_float_has_more_digits_only_where_a_double_would_misread_it() {
+        for (value, text) in [
+            (0.1, "0.1f"),
+            (-2.0, "(-2.0f)"),
+            (1e-30, "1e-30f"),
+            (f32::MAX, "3.4028234663852886e38f"),
+            // Its shortest digits, 7.038531e-26, round to a double halfway between two floats.
+            (f32::from_bits(0x15ae_43fd), "7.038530691851209e-26f"),
+            (f32::NEG_INFINITY, "as_type<float>(0xff800000u)"),
+        ] {
+            assert_eq!(float_literal(value).nested(), text);
+        }
+    }
+}
