@@ -2,7 +2,7 @@
 
 use super::Machine;
 use super::habits::mix;
-use crate::{Builder, Error, Func, NodeId, Op, Program, Value};
+use crate::{Builder, Error, Func, Graph, NodeId, Op, Program, Value};
 
 /// A program as a [`Machine`]'s compiler leaves it.
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ impl Machine {
     ///
     /// By default each product is fused into every sum that uses it. With habits, only some are, and
     /// trees are also reassociated, distributed, factored and given reciprocals. Any op other than
-    /// `+ - * /`, a fence included, ends a tree.
+    /// `+ - * /`, a fence included, ends a tree. A sum that is squared or divided by stays one value.
     pub fn arrange(&self, program: &Program) -> Result<Arranged, Error> {
         let graph = program.graph();
         let builder = Builder::new();
@@ -35,12 +35,13 @@ impl Machine {
             values[input.node.index()] = Some(value);
             sources.push(input.node);
         }
+        let indivisible = squared_or_divided_by(graph);
         for (id, node) in graph.live() {
             builder.at(node.origin);
             let args = node.args.iter().filter_map(|arg| values[arg.index()]);
             let mut value = builder.copy(node, &args.collect::<Vec<_>>());
             if node.ty.dtype.is_float() && matches!(node.op, Op::Map(_)) {
-                value = self.rearrange(value, id);
+                value = self.rearrange(value, id, indivisible[id.index()]);
             }
             if let Some(name) = graph.name(id) {
                 builder.name(name, value);
@@ -57,7 +58,7 @@ impl Machine {
         Ok(Arranged { program, sources })
     }
 
-    fn rearrange<'b>(&self, mut value: Value<'b>, id: NodeId) -> Value<'b> {
+    fn rearrange<'b>(&self, mut value: Value<'b>, id: NodeId, indivisible: bool) -> Value<'b> {
         let mut fuses = self.target.fuses;
         let mut swapped = false;
         if let Some(seed) = self.habits {
@@ -65,7 +66,7 @@ impl Machine {
             // From never to always, so that some seeds leave a program just as it is written.
             let eagerness = |habit| Picker(mix(seed, u64::MAX - habit)).below(4);
             if self.target.regroups && picker.below(3) < eagerness(0) {
-                value = regroup(value, &mut picker).unwrap_or(value);
+                value = regroup(value, indivisible, &mut picker).unwrap_or(value);
             }
             fuses &= picker.below(3) < eagerness(1);
             swapped = picker.below(2) == 0;
@@ -73,6 +74,21 @@ impl Machine {
         let fused = fuses.then(|| fuse(value, swapped)).flatten();
         fused.unwrap_or(value)
     }
+}
+
+/// For each node, whether it is in the arithmetic of a divisor or of a value that is squared.
+fn squared_or_divided_by(graph: &Graph) -> Vec<bool> {
+    let mut marked = vec![false; graph.nodes().len()];
+    for (id, node) in graph.live().rev() {
+        let parts = match (&node.op, node.args.as_slice()) {
+            (Op::Map(func), all) if func.is_arithmetic() && marked[id.index()] => all,
+            (Op::Map(Func::Mul | Func::Fma), all @ [a, b, ..]) if a == b => &all[..1],
+            (Op::Map(Func::Div), [_, divisor @ ..]) | (Op::Map(Func::Recip), divisor) => divisor,
+            _ => &[],
+        };
+        parts.iter().for_each(|part| marked[part.index()] = true);
+    }
+    marked
 }
 
 /// A stream of seeded choices.
@@ -183,11 +199,13 @@ impl Group {
     }
 }
 
-/// Applies one of the regroupings that fit `value`.
-fn regroup<'b>(value: Value<'b>, picker: &mut Picker) -> Option<Value<'b>> {
+/// Applies one of the regroupings that fit `value`. An `indivisible` sum is not factored, since its
+/// user could then take the factors apart.
+fn regroup<'b>(value: Value<'b>, indivisible: bool, picker: &mut Picker) -> Option<Value<'b>> {
     let first = picker.below(5);
     (first..first + 5).find_map(|way| match way % 5 {
         0 => distribute(value),
+        1 if indivisible => None,
         1 => factor(value),
         2 => use_reciprocal(value),
         3 => SUM.reassociate(value, picker),
@@ -199,7 +217,7 @@ fn regroup<'b>(value: Value<'b>, picker: &mut Picker) -> Option<Value<'b>> {
 fn distribute(value: Value<'_>) -> Option<Value<'_>> {
     let [a, b] = PRODUCT.split(Part::plain(value))?;
     [(a, b), (b, a)].into_iter().find_map(|(sum, factor)| {
-        let terms = SUM.split(sum).filter(|_| !sum.inverted)?;
+        let terms = SUM.split(sum).filter(|_| !sum.inverted && sum != factor)?;
         let [first, second] = terms.map(|term| Part {
             value: PRODUCT.join(Part::plain(term.value), factor).value,
             ..term

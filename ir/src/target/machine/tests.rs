@@ -275,6 +275,15 @@ fn habits_find_each_regrouping() {
 }
 
 #[test]
+fn a_square_and_a_divisor_stay_whole() {
+    let squares = forms(&Target::metal(), |[a, b, _]| (a - b) * (a - b));
+    assert_eq!(Vec::from_iter(squares), ["mul(sub(a, b), sub(a, b))"]);
+    for form in forms(&Target::metal(), |[a, b, c]| c / (a * b + a * c)) {
+        assert!(!form.contains("add(b, c)"), "{form}");
+    }
+}
+
+#[test]
 fn nothing_crosses_a_fence() {
     let found = forms(&Target::wgsl(), |[a, b, c]| (a * b).fence() - c);
     assert_eq!(Vec::from_iter(found), ["sub(fence(mul(a, b)), c)"]);

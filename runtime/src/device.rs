@@ -1,0 +1,110 @@
+//! Finds devices, and loads programs onto them.
+
+use crate::sim::Simulator;
+use crate::{Error, Executable};
+use actlow_codegen::{Options, compile};
+use actlow_ir::target::Machine;
+use actlow_ir::{Program, Target};
+
+/// Something that runs kernels.
+#[derive(Clone, Debug)]
+pub struct Device(Kind);
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Sim {
+        habits: Option<u64>,
+    },
+    #[cfg(feature = "wgpu")]
+    Wgpu(crate::webgpu::Gpu),
+    #[cfg(feature = "cuda")]
+    Cuda(crate::cuda::Gpu),
+}
+
+impl Device {
+    /// The simulator, which runs any target as a [`Machine`] with these `habits` does.
+    pub fn sim(habits: Option<u64>) -> Self {
+        Self(Kind::Sim { habits })
+    }
+
+    /// The fastest adapter that wgpu finds, under WebGPU's default limits.
+    pub fn wgpu() -> Result<Self, Error> {
+        cfg_select! {
+            feature = "wgpu" => { crate::webgpu::Gpu::open().map(|gpu| Self(Kind::Wgpu(gpu))) }
+            _ => { Err(Error::NoDevice("actlow was built without its `wgpu` feature".into())) }
+        }
+    }
+
+    /// The first GPU of NVIDIA's driver, which is loaded now.
+    pub fn cuda() -> Result<Self, Error> {
+        cfg_select! {
+            feature = "cuda" => { crate::cuda::Gpu::open().map(|gpu| Self(Kind::Cuda(gpu))) }
+            _ => { Err(Error::NoDevice("actlow was built without its `cuda` feature".into())) }
+        }
+    }
+
+    /// The hardware, in words.
+    pub fn name(&self) -> String {
+        match &self.0 {
+            Kind::Sim { habits: None } => "the simulator".into(),
+            Kind::Sim { habits: Some(seed) } => format!("the simulator with habits {seed}"),
+            #[cfg(feature = "wgpu")]
+            Kind::Wgpu(gpu) => gpu.name.clone(),
+            #[cfg(feature = "cuda")]
+            Kind::Cuda(gpu) => gpu.name.clone(),
+        }
+    }
+
+    /// A real device's own target. The simulator has none, and takes any.
+    pub fn target(&self) -> Option<Target> {
+        match &self.0 {
+            Kind::Sim { .. } => None,
+            #[cfg(feature = "wgpu")]
+            Kind::Wgpu(_) => Some(Target::wgsl()),
+            #[cfg(feature = "cuda")]
+            Kind::Cuda(gpu) => Some(Target::ptx(gpu.arch)),
+        }
+    }
+
+    /// Compiles `program` for this device.
+    pub fn load(&self, program: &Program) -> Result<Executable, Error> {
+        self.load_with(program, &Options::default())
+    }
+
+    /// Compiles `program` for this device, with `options`.
+    pub fn load_with(&self, program: &Program, options: &Options) -> Result<Executable, Error> {
+        self.check_runs(program.target())?;
+        match &self.0 {
+            Kind::Sim { habits } => {
+                let machine = Machine::new(program.target(), *habits);
+                let arranged = machine.arrange(program)?;
+                let module = compile(&arranged.program, options)?;
+                Ok(Executable::new(program, module, Simulator(machine)).arranged_as(arranged))
+            }
+            #[cfg(feature = "wgpu")]
+            Kind::Wgpu(gpu) => {
+                let module = compile(program, options)?;
+                Ok(Executable::new(program, module, gpu.host()))
+            }
+            #[cfg(feature = "cuda")]
+            Kind::Cuda(gpu) => {
+                let module = compile(program, options)?;
+                Ok(Executable::new(program, module, gpu.host()))
+            }
+        }
+    }
+
+    fn check_runs(&self, wanted: &Target) -> Result<(), Error> {
+        use actlow_ir::target::Language::Ptx;
+        let Some(own) = self.target() else {
+            return Ok(());
+        };
+        let problem = match (own.language, wanted.language) {
+            (Ptx { arch: has }, Ptx { arch: needs }) if has >= needs => return Ok(()),
+            (Ptx { arch: has }, Ptx { arch: needs }) => format!("sm_{has}, not sm_{needs}"),
+            (has, needs) if has == needs => return Ok(()),
+            _ => format!("{}, not {}", own.name, wanted.name),
+        };
+        Err(Error::NoDevice(format!("{} runs {problem}", self.name())))
+    }
+}

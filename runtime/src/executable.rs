@@ -1,0 +1,254 @@
+//! From tensors to launches and back, the same for every device.
+
+use crate::{Backend, Buffer, Error, Job, KernelFault, Launch, Layout, Place, Timing};
+use actlow_codegen::Module;
+use actlow_codegen::manifest::{Binding, Dispatch, Plan, Slot};
+use actlow_ir::target::{Arranged, Fault};
+use actlow_ir::{NodeId, Origin, Program, Tensor};
+
+/// What memory holds before a kernel writes it: NaN in every float type, so that an element which
+/// is missed shows.
+const UNWRITTEN: u8 = 0xff;
+
+/// A compiled program, ready to run on its device.
+pub struct Executable {
+    program: Program,
+    /// What was compiled instead of `program`, where a simulator stands in for the compiler too.
+    arranged: Option<Arranged>,
+    module: Module,
+    backend: Box<dyn Backend>,
+}
+
+/// What a run gave.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Run {
+    /// The outputs, in the order declared.
+    pub outputs: Vec<Tensor>,
+    /// The faults that the simulator saw, first cause first. A real device reports none.
+    pub faults: Vec<FaultReport>,
+}
+
+/// The faults of one kind at one node.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FaultReport {
+    /// The node of the program that was loaded.
+    pub node: NodeId,
+    /// What the user wrote to make it.
+    pub origin: Origin,
+    /// The name of its op.
+    pub op: &'static str,
+    /// What went wrong.
+    pub fault: Fault,
+    /// The operands of the instruction that faulted, the first time.
+    pub operands: Vec<f64>,
+    /// Its result, the first time.
+    pub value: f64,
+    /// How many times it happened, counting each time that a schedule recomputes an element.
+    pub count: u64,
+    /// False for an infinity that the target defines and that later ops absorbed, leaving finite all
+    /// the outputs that depend on it. They are right after `1 / (1 + inf)`, but not after
+    /// `rsqrt(inf)`; the checker tells the two apart.
+    pub reaches_output: bool,
+}
+
+impl Executable {
+    /// Runs `module`, which was compiled from `program`, on a backend of the caller's own.
+    pub fn new(program: &Program, module: Module, backend: impl Backend + 'static) -> Self {
+        Self {
+            program: program.clone(),
+            arranged: None,
+            module,
+            backend: Box::new(backend),
+        }
+    }
+
+    pub(crate) fn arranged_as(self, arranged: Arranged) -> Self {
+        Self {
+            arranged: Some(arranged),
+            ..self
+        }
+    }
+
+    /// The kernels and their manifest.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// Runs on dense inputs, given in the order declared, which set the named dimensions.
+    pub fn run(&self, inputs: &[Tensor]) -> Result<Run, Error> {
+        let (layout, mut arenas) = self.dense(inputs)?;
+        let mut faults = self.run_in(&layout, &mut arenas)?;
+        let graph = self.program.graph();
+        let mut outputs = Vec::new();
+        for (output, place) in graph.outputs().iter().zip(&layout.outputs) {
+            let ty = &graph[output.node].ty;
+            let shape = ty.resolve(&layout.sizes)?;
+            let bytes = std::mem::take(&mut arenas[place.arena]);
+            outputs.push(Tensor::from_bytes(ty.dtype, &shape, bytes)?);
+        }
+        if self.program.target().defines_non_finite && !faults.is_empty() {
+            self.mark_absorbed(&mut faults, &outputs);
+        }
+        Ok(Run { outputs, faults })
+    }
+
+    /// Runs on views into the caller's `arenas`, and changes no byte outside the outputs' views.
+    ///
+    /// Returns the faults that the simulator saw, each counted as reaching an output.
+    pub fn run_in(
+        &self,
+        layout: &Layout,
+        arenas: &mut [Vec<u8>],
+    ) -> Result<Vec<FaultReport>, Error> {
+        let lengths: Vec<_> = arenas.iter().map(Vec::len).collect();
+        let (mut job, _) = self.job(layout, arenas)?;
+        let outcome = self.backend.execute(&self.module, &mut job);
+        for ((arena, buffer), length) in arenas.iter_mut().zip(job.buffers).zip(lengths) {
+            *arena = buffer.bytes;
+            arena.truncate(length);
+        }
+        Ok(self.reports(outcome?))
+    }
+
+    /// Times all the launches of a run on these inputs, on the device's own clock.
+    pub fn bench(&self, inputs: &[Tensor]) -> Result<Timing, Error> {
+        let (layout, mut arenas) = self.dense(inputs)?;
+        let (job, plan) = self.job(&layout, &mut arenas)?;
+        if job.launches.is_empty() {
+            return Err(Error::data("the outputs are empty, so nothing is launched"));
+        }
+        Ok(Timing::new(self.backend.time(&self.module, &job)?, &plan))
+    }
+
+    /// Gives each input an arena of its own, and each output that overwrites none.
+    fn dense(&self, inputs: &[Tensor]) -> Result<(Layout, Vec<Vec<u8>>), Error> {
+        let graph = self.program.graph();
+        let whole = |arena| Place {
+            arena,
+            ..Place::default()
+        };
+        let mut layout = Layout {
+            sizes: graph.bind(inputs)?,
+            inputs: (0..inputs.len()).map(whole).collect(),
+            outputs: Vec::new(),
+        };
+        let mut arenas = Vec::new();
+        for (input, tensor) in graph.inputs().iter().zip(inputs) {
+            self.check_fits(&format!("`{}`", input.name), tensor.bytes().len() as u64)?;
+            arenas.push(tensor.bytes().to_vec());
+        }
+        for (output, argument) in graph.outputs().iter().zip(&self.module.manifest.outputs) {
+            let arena = argument.overwrites.unwrap_or(arenas.len());
+            layout.outputs.push(whole(arena));
+            if argument.overwrites.is_none() {
+                let ty = &graph[output.node].ty;
+                let elements: usize = ty.resolve(&layout.sizes)?.iter().product();
+                let bytes = (elements * ty.dtype.bytes()) as u64;
+                arenas.push(self.allocate(&format!("`{}`", output.name), bytes)?);
+            }
+        }
+        Ok((layout, arenas))
+    }
+
+    /// Plans a run. If that succeeds, the arenas move into the job's first buffers.
+    fn job(&self, layout: &Layout, arenas: &mut [Vec<u8>]) -> Result<(Job, Plan), Error> {
+        let manifest = &self.module.manifest;
+        let overwrites: Vec<_> = manifest.outputs.iter().map(|it| it.overwrites).collect();
+        layout.validate(self.program.graph(), &overwrites, arenas)?;
+        for (index, arena) in arenas.iter().enumerate() {
+            self.check_fits(&format!("arena {index}"), arena.len() as u64)?;
+        }
+        let plan = manifest.plan(&layout.sizes, &layout.views())?;
+        let allocate = |&bytes: &u64| self.allocate("an intermediate result", bytes);
+        let scratch: Result<Vec<_>, _> = plan.scratch_bytes.iter().map(allocate).collect();
+        let scratch = scratch?;
+        let buffer = |binding: &Binding| match binding.slot {
+            Slot::Input(index) => layout.inputs[index].arena,
+            Slot::Output(index) => layout.outputs[index].arena,
+            Slot::Scratch(index) => arenas.len() + index,
+        };
+        let launch = |dispatch: &Dispatch| Launch {
+            kernel: dispatch.kernel,
+            buffers: Vec::from_iter(
+                manifest.kernels[dispatch.kernel]
+                    .bindings
+                    .iter()
+                    .map(buffer),
+            ),
+            params: dispatch.params.clone(),
+            groups: dispatch.groups,
+        };
+        let launches = plan.dispatches.iter().map(launch).collect();
+        let memory = arenas.iter_mut().map(std::mem::take).chain(scratch);
+        let buffers = memory.enumerate().map(|(index, mut bytes)| {
+            bytes.resize(bytes.len().next_multiple_of(4), UNWRITTEN);
+            let is_result = layout.outputs.iter().any(|place| place.arena == index);
+            Buffer { bytes, is_result }
+        });
+        let buffers = buffers.collect();
+        Ok((Job { buffers, launches }, plan))
+    }
+
+    fn check_fits(&self, what: &str, bytes: u64) -> Result<(), Error> {
+        let limit = self.backend.largest_buffer();
+        if bytes > limit {
+            return Err(Error::Limit(format!(
+                "{what} takes {bytes} bytes, past this device's limit of {limit} in one buffer"
+            )));
+        }
+        Ok(())
+    }
+
+    fn allocate(&self, what: &str, bytes: u64) -> Result<Vec<u8>, Error> {
+        self.check_fits(what, bytes)?;
+        let mut memory = Vec::new();
+        let length = usize::try_from(bytes).unwrap_or(usize::MAX);
+        memory.try_reserve_exact(length).map_err(|_| {
+            Error::Limit(format!(
+                "there is no memory for the {bytes} bytes of {what}"
+            ))
+        })?;
+        memory.resize(length, UNWRITTEN);
+        Ok(memory)
+    }
+
+    /// Restates faults in terms of the program that was loaded.
+    fn reports(&self, faults: Vec<KernelFault>) -> Vec<FaultReport> {
+        let mut reports = Vec::<FaultReport>::new();
+        for seen in faults {
+            let arranged = self.arranged.as_ref();
+            let node = arranged.map_or(seen.node, |arranged| arranged.source(seen.node));
+            let source = &self.program.graph()[node];
+            reports.push(FaultReport {
+                node,
+                origin: source.origin,
+                op: source.op.name(),
+                fault: seen.fault,
+                operands: seen.operands,
+                value: seen.value,
+                count: seen.count,
+                reaches_output: true,
+            });
+        }
+        reports.sort_by_key(|report| (report.node, report.fault));
+        reports.dedup_by(|later, first| {
+            let same = (later.node, later.fault) == (first.node, first.fault);
+            first.count += if same { later.count } else { 0 };
+            same
+        });
+        reports
+    }
+
+    fn mark_absorbed(&self, faults: &mut [FaultReport], outputs: &[Tensor]) {
+        let graph = self.program.graph();
+        let spoiled = (graph.outputs().iter().zip(outputs))
+            .filter(|(_, tensor)| tensor.values().any(|value| !value.is_finite()));
+        let suspects = graph.needed_by(spoiled.map(|(output, _)| output.node));
+        for report in faults {
+            let absorbable = matches!(report.fault, Fault::Overflow | Fault::Pole);
+            report.reaches_output = !absorbable || suspects[report.node.index()];
+        }
+    }
+}
