@@ -167,7 +167,7 @@ impl Value<'_> {
                 ));
                 return Err(match shape[axis].names().next() {
                     Some(name) => error.with_help(format!(
-                        "promise a size that is large enough, with `dim {name} in [lo, hi]`"
+                        "promise a size that is large enough, with `dim {name} in [lo, hi]` above"
                     )),
                     None => error,
                 });

@@ -152,7 +152,7 @@ fn steps_in(span: &Dim, step: i64) -> Result<Dim, Error> {
         .divide(&Dim::fixed(step))
         .ok_or_else(|| {
             Error::new(format!(
-                "a step of {step} through {span} elements gives a size that is no sum of products"
+                "a step of {step} through {span} elements does not come out even at every size"
             ))
             .with_help(format!(
                 "declare the axis as a multiple, such as `{step} * n`"

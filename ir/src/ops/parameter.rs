@@ -106,7 +106,6 @@ impl Parameter {
     }
 
     /// Whether leaving `attribute` out of a call would change nothing.
-    #[expect(dead_code)]
     pub fn defaults_to(&self, attribute: &Attribute<NodeId>, graph: &Graph) -> bool {
         match (attribute, self.kind, self.fallback) {
             (Attribute::None | Attribute::Bool(false), ..) => true,

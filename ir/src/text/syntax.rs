@@ -7,7 +7,6 @@ use crate::{DType, Func, Span};
 pub(super) struct Statement {
     pub kind: StatementKind,
     /// From its first token to its last.
-    #[expect(dead_code)]
     pub span: Span,
 }
 
@@ -124,6 +123,11 @@ impl Operator {
 }
 
 impl Precedence {
+    /// Whether `a ∘ b ∘ c` is `(a ∘ b) ∘ c`.
+    pub fn groups_from_the_left(self) -> bool {
+        !matches!(self, Self::Comparison | Self::Power)
+    }
+
     /// The loosest expression that can follow such an operator without parentheses.
     pub fn of_right_operand(self) -> Self {
         match self {
@@ -144,4 +148,105 @@ pub(super) fn is_reserved(name: &str) -> bool {
     name == "not"
         || CONSTANTS.contains(&name)
         || DType::DECLARABLE.iter().any(|dtype| dtype.name() == name)
+}
+
+/// The place of what the printer makes.
+const NOWHERE: Span = Span { start: 0, end: 0 };
+
+impl From<&str> for Name {
+    fn from(text: &str) -> Self {
+        Self {
+            text: text.into(),
+            span: NOWHERE,
+        }
+    }
+}
+
+impl From<ExprKind> for Expr {
+    fn from(kind: ExprKind) -> Self {
+        Self {
+            kind,
+            span: NOWHERE,
+        }
+    }
+}
+
+impl Expr {
+    pub fn name(name: &str) -> Self {
+        ExprKind::Name(name.into()).into()
+    }
+
+    pub fn number(digits: String) -> Self {
+        ExprKind::Number(digits).into()
+    }
+
+    pub fn whole(whole: i64) -> Self {
+        let magnitude = Self::number(whole.unsigned_abs().to_string());
+        if whole < 0 {
+            magnitude.unary(Func::Neg)
+        } else {
+            magnitude
+        }
+    }
+
+    pub fn call<'k>(
+        name: &str,
+        positional: impl IntoIterator<Item = Self>,
+        keywords: impl IntoIterator<Item = (&'k str, Self)>,
+    ) -> Self {
+        let positional = positional.into_iter().map(|value| CallArgument {
+            keyword: None,
+            value,
+        });
+        let keywords = keywords.into_iter().map(|(keyword, value)| CallArgument {
+            keyword: Some(keyword.into()),
+            value,
+        });
+        ExprKind::Call(name.into(), positional.chain(keywords).collect()).into()
+    }
+
+    pub fn unary(self, func: Func) -> Self {
+        ExprKind::Unary(func, Box::new(self)).into()
+    }
+
+    /// `func` of two operands: with its operator if it has one, and else as a call.
+    pub fn infix(self, func: Func, right: Self) -> Self {
+        match Operator::ALL
+            .into_iter()
+            .find(|operator| operator.func == func)
+        {
+            Some(operator) => self.linked(operator, right),
+            None => Self::call(func.name(), [self, right], []),
+        }
+    }
+
+    pub fn linked(mut self, operator: Operator, operand: Self) -> Self {
+        let link = Link {
+            operator,
+            operand,
+            end: NOWHERE.end,
+        };
+        let extends = operator.precedence.groups_from_the_left()
+            && self.precedence() == Some(operator.precedence);
+        match &mut self.kind {
+            ExprKind::Chain(_, links) if extends => links.push(link),
+            _ => self = ExprKind::Chain(Box::new(self), vec![link]).into(),
+        }
+        self
+    }
+
+    /// `None` for what never needs parentheses.
+    pub fn precedence(&self) -> Option<Precedence> {
+        match &self.kind {
+            ExprKind::Unary(..) => Some(Precedence::Unary),
+            ExprKind::Chain(_, links) => Some(links[0].operator.precedence),
+            _ => None,
+        }
+    }
+}
+
+impl FromIterator<Self> for Expr {
+    fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
+        ExprKind::List(items.into_iter().collect()).into()
+    }
 }

@@ -1,0 +1,187 @@
+//! Arranges a graph as statements: which values get a line of their own, and under what name.
+
+use super::names::Names;
+use super::numeral;
+use super::spell::Speller;
+use super::syntax::{Expr, StatementKind};
+use crate::{Dim, Graph, Input, NodeId, Number, Op, Output, Promise};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// An expression longer than this gets a line of its own, which also bounds the nesting.
+const MAX_INLINE: usize = 60;
+
+/// The whole graph.
+pub(super) fn statements(graph: &Graph) -> Vec<StatementKind> {
+    let mut printer = Printer::new(graph, Names::of(graph));
+    printer.declare();
+    printer.define(graph.outputs(), true);
+    printer.statements
+}
+
+pub(super) struct Printer<'g> {
+    graph: &'g Graph,
+    speller: Speller<'g>,
+    names: Names,
+    /// The name of each node that has one so far.
+    pub bound: FxHashMap<NodeId, String>,
+    pub statements: Vec<StatementKind>,
+}
+
+/// Where a node appears in the text.
+#[derive(Clone, Copy)]
+struct Usage {
+    count: usize,
+    /// The first result that needs it.
+    first: usize,
+}
+
+impl<'g> Printer<'g> {
+    pub fn new(graph: &'g Graph, names: Names) -> Self {
+        Self {
+            graph,
+            speller: Speller::new(graph),
+            names,
+            bound: FxHashMap::default(),
+            statements: Vec::new(),
+        }
+    }
+
+    fn declare(&mut self) {
+        let graph = self.graph;
+        let bound =
+            |bound: f64| numeral::exact(&Number::from_f64(bound).unwrap_or(Number::Infinity));
+        for Input {
+            name,
+            ty,
+            node,
+            promise,
+        } in graph.inputs()
+        {
+            let name = self.names.declared(name);
+            self.bound.insert(*node, name.into());
+            self.statements.push(StatementKind::Input {
+                name: name.into(),
+                dtype: ty.dtype,
+                shape: ty.shape.iter().map(|dim| self.speller.dim(dim)).collect(),
+                range: promise.map(|Promise { lo, hi }| Box::new([lo, hi].map(bound))),
+            });
+        }
+        let used: FxHashSet<_> = graph
+            .inputs()
+            .iter()
+            .flat_map(|input| &input.ty.shape)
+            .flat_map(Dim::names)
+            .collect();
+        for (name, sizes) in graph.dims() {
+            if *sizes != (1..=Dim::MAX) && used.contains(name.as_str()) {
+                let range = Box::new(
+                    [sizes.start(), sizes.end()].map(|size| Expr::number(size.to_string())),
+                );
+                self.statements.push(StatementKind::Dim {
+                    name: self.names.declared(name).into(),
+                    range,
+                });
+            }
+        }
+        // An output that takes an input's name would hide it from the lines after.
+        let inputs: FxHashMap<_, _> = graph
+            .inputs()
+            .iter()
+            .map(|input| (&input.name, input.node))
+            .collect();
+        for output in graph.outputs().iter().rev().skip(1) {
+            if let Some(&input) = inputs
+                .get(&output.name)
+                .filter(|&&input| input != output.node)
+            {
+                let alias = self.names.fresh(&output.name);
+                self.bind(false, input, alias, Expr::name(&self.bound[&input]));
+            }
+        }
+    }
+
+    /// Binds each of `results` in order, after all that it needs and that has no name yet.
+    pub fn define(&mut self, results: &[Output], output: bool) {
+        let uses = self.uses(results);
+        let mut order: Vec<_> = uses.iter().map(|(&id, usage)| (usage.first, id)).collect();
+        order.sort();
+        let mut order = order.into_iter().peekable();
+        let mut inline = FxHashMap::default();
+        for (index, result) in results.iter().enumerate() {
+            while let Some((_, id)) = order.next_if(|&(first, _)| first == index) {
+                if self.bound.contains_key(&id) {
+                    continue;
+                }
+                let expr = self.speller.spell(id, &mut |arg| self.refer(arg, &inline));
+                match (id != result.node)
+                    .then(|| self.name_for(id, &expr, uses[&id].count))
+                    .flatten()
+                {
+                    Some(name) => self.bind(false, id, name, expr),
+                    None => drop(inline.insert(id, expr)),
+                }
+            }
+            let value = self.refer(result.node, &inline);
+            self.bind(
+                output,
+                result.node,
+                self.names.declared(&result.name).into(),
+                value,
+            );
+        }
+    }
+
+    /// A name, if the node deserves a line of its own.
+    fn name_for(&mut self, id: NodeId, expr: &Expr, uses: usize) -> Option<String> {
+        let is_shared = uses > 1 && !matches!(self.graph[id].op, Op::Const(_) | Op::Size(_));
+        match self.graph.name(id) {
+            Some(wish) => Some(self.names.fresh(wish)),
+            None => {
+                (is_shared || expr.to_string().len() > MAX_INLINE).then(|| self.names.temporary())
+            }
+        }
+    }
+
+    fn uses(&self, results: &[Output]) -> FxHashMap<NodeId, Usage> {
+        let mut uses = FxHashMap::default();
+        let note = |uses: &mut FxHashMap<NodeId, Usage>, id, first: usize| {
+            let usage = uses.entry(id).or_insert(Usage { count: 0, first });
+            *usage = Usage {
+                count: usage.count + 1,
+                first: first.min(usage.first),
+            };
+        };
+        for (index, result) in results.iter().enumerate() {
+            note(&mut uses, result.node, index);
+        }
+        for (id, _) in self
+            .graph
+            .nodes()
+            .rev()
+            .filter(|(id, _)| !self.bound.contains_key(id))
+        {
+            if let Some(&Usage { first, .. }) = uses.get(&id) {
+                self.speller.spell(id, &mut |arg| {
+                    note(&mut uses, arg, first);
+                    Expr::name("")
+                });
+            }
+        }
+        uses
+    }
+
+    fn refer(&self, id: NodeId, inline: &FxHashMap<NodeId, Expr>) -> Expr {
+        self.bound
+            .get(&id)
+            .map_or_else(|| inline[&id].clone(), |name| Expr::name(name))
+    }
+
+    fn bind(&mut self, output: bool, id: NodeId, name: String, value: Expr) {
+        self.statements.push(StatementKind::Bind {
+            output,
+            names: vec![name.as_str().into()],
+            value,
+        });
+        self.bound.insert(id, name);
+    }
+}
