@@ -3,7 +3,7 @@
 use crate::{Dim, Func, Number};
 
 /// What a node computes. The node's type gives the shape of the result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Op {
     /// The graph's input of this index.
     Input(usize),

@@ -1,3 +1,6 @@
 //! The stabiliser, expander and checker of actlow.
 
 pub mod check;
+mod ranges;
+
+pub use ranges::Ranges;
