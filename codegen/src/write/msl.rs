@@ -154,7 +154,7 @@ impl Dialect for Msl<'_> {
             return format!("{}[{index}]", buffer.name);
         }
         let pointer = pointer(buffer.access, address.width);
-        format!("(({pointer}){})[{index}]", buffer.name)
+        format!("reinterpret_cast<{pointer}>({})[{index}]", buffer.name)
     }
 
     fn store(&self, address: Address, index: &Code, words: &[Code]) -> String {
