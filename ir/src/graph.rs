@@ -243,6 +243,29 @@ impl Graph {
         Ok(())
     }
 
+    /// The same formulas on vectors of one named length, if each element of every output depends only
+    /// on the matching element of each input.
+    pub fn flattened(&self) -> Option<Self> {
+        let mut flat = self.clone();
+        let live = self.needed_by(self.outputs.iter().map(|output| output.node));
+        for (id, node) in self.nodes() {
+            let varies = match node.op {
+                Op::Input(_) => true,
+                Op::Const(_) | Op::Map(_) | Op::Cast => {
+                    node.args.iter().any(|&arg| flat[arg].ty.rank() > 0)
+                }
+                _ if live[id.index()] => return None,
+                _ => continue,
+            };
+            flat.nodes[id.index()].ty.shape = Vec::from_iter(varies.then(|| Dim::named("n")));
+        }
+        for input in &mut flat.inputs {
+            input.ty.shape = vec![Dim::named("n")];
+        }
+        flat.dims = [("n".into(), 1..=Dim::MAX)].into();
+        Some(flat)
+    }
+
     /// The values of a size under the promises on its dimensions.
     pub fn size_range(&self, dim: &Dim) -> Interval {
         let (mut lo, mut hi) = (0.0, 0.0);

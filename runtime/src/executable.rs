@@ -71,6 +71,11 @@ impl Executable {
         }
     }
 
+    /// The program that was loaded.
+    pub fn program(&self) -> &Program {
+        &self.program
+    }
+
     /// The kernels and their manifest.
     pub fn module(&self) -> &Module {
         &self.module
