@@ -1,1 +1,3 @@
 //! Lowers graphs to GPU kernels.
+
+pub mod sweep;

@@ -74,7 +74,7 @@ impl Tensor {
 
     /// The element at a row-major position, which must be inside the tensor.
     #[inline]
-    pub(crate) fn value(&self, position: usize) -> f64 {
+    pub fn value(&self, position: usize) -> f64 {
         fn word<const N: usize>(bytes: &[u8], position: usize) -> [u8; N] {
             bytes.as_chunks().0[position]
         }

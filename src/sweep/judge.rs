@@ -1,0 +1,241 @@
+//! Compares one batch of results with the reference.
+
+use super::tally::{Accuracy, Example, Record, keep_worse};
+use actlow_ir::reference::{self, Evaluated, allowed_ulp, ulp_error};
+use actlow_ir::{DType, Dim, Graph, Input, Op, Sizes, Tensor};
+use actlow_runtime::{Error, Executable};
+use std::collections::HashMap;
+
+/// The ops whose results may be off by [`ABSOLUTE_SLACK`], however small they are.
+const LOGARITHMS_OF_SUMS: [&str; 3] = ["log_softmax", "logsumexp", "cross_entropy"];
+const ABSOLUTE_SLACK: f64 = 1.0 / (1 << 20) as f64;
+
+/// The largest errors are weighed first, since their ratios to the bar rule out most of the rest.
+const WEIGHED_FIRST: usize = 64;
+
+/// The input that errors are plotted against: the first with the shape of every output.
+pub(super) fn plotted_input(graph: &Graph) -> Option<&Input> {
+    let shapes = || {
+        graph
+            .outputs()
+            .iter()
+            .map(|output| &graph[output.node].ty.shape)
+    };
+    let matches = |input: &&Input| shapes().all(|shape| *shape == input.ty.shape);
+    graph.inputs().iter().find(matches)
+}
+
+/// Inputs, with all that the reference has been asked about them.
+pub(super) struct Batch<'a> {
+    graph: &'a Graph,
+    index: u64,
+    inputs: Vec<Tensor>,
+    sizes: Sizes,
+    meaning: Vec<Evaluated>,
+    /// The meaning with subnormal inputs taken as zero, if there are any.
+    flushed: Option<Vec<Evaluated>>,
+    /// Condition numbers, by output and element.
+    kappas: HashMap<(usize, usize), f64>,
+}
+
+/// One output of one executable.
+#[derive(Clone, Copy)]
+struct Results<'a> {
+    output: usize,
+    got: &'a Tensor,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(graph: &'a Graph, index: u64, inputs: Vec<Tensor>) -> Result<Self, Error> {
+        let flushed = without_subnormals(&inputs)?;
+        Ok(Self {
+            graph,
+            index,
+            sizes: graph.bind(&inputs)?,
+            meaning: reference::evaluate(graph, &inputs)?,
+            flushed: flushed
+                .map(|it| reference::evaluate(graph, &it))
+                .transpose()?,
+            inputs,
+            kappas: HashMap::new(),
+        })
+    }
+
+    pub(super) fn judge(
+        &mut self,
+        executable: &Executable,
+        record: &Record,
+        tally: &mut Accuracy,
+    ) -> Result<(), Error> {
+        let flushes = executable.program().target().flushes;
+        for (output, got) in executable.run(&self.inputs)?.outputs.iter().enumerate() {
+            let results = Results { output, got };
+            let errors = self.errors(results, flushes);
+            self.count(results, &errors, tally);
+            self.weigh(results, &errors, record, tally)?;
+        }
+        Ok(())
+    }
+
+    /// Each element's error in units in the last place, or NaN if it has no finite meaning.
+    fn errors(&self, Results { output, got }: Results<'_>, flushes: bool) -> Vec<f64> {
+        let against = |meaning: &Evaluated| {
+            let error = |(index, &exact): (usize, &f64)| match meaning.rounded.value(index) {
+                rounded if !rounded.is_finite() || exact.is_nan() => f64::NAN,
+                _ => ulp_error(got.dtype(), got.value(index), exact, flushes),
+            };
+            meaning
+                .exact
+                .iter()
+                .enumerate()
+                .map(error)
+                .collect::<Vec<_>>()
+        };
+        let mut errors = against(&self.meaning[output]);
+        // An f16 subnormal is a normal f32, so only a target that flushes has an excuse for it.
+        let may_flush = flushes || self.inputs.iter().all(|it| it.dtype() != DType::F16);
+        if let Some(flushed) = self.flushed.as_ref().filter(|_| may_flush) {
+            for (error, other) in errors.iter_mut().zip(against(&flushed[output])) {
+                if other < *error || other.is_nan() && *error > allowed_ulp(1.0, 1) {
+                    *error = other;
+                }
+            }
+        }
+        errors
+    }
+
+    fn count(&self, results: Results<'_>, errors: &[f64], tally: &mut Accuracy) {
+        let plotted = plotted_input(self.graph).and_then(|input| match self.graph[input.node].op {
+            Op::Input(index) => self.inputs.get(index),
+            _ => None,
+        });
+        let exact = &self.meaning[results.output].exact;
+        let (mut worst, mut first_nonfinite) = (None, None);
+        for (index, &error) in errors.iter().enumerate() {
+            if error.is_nan() {
+                tally.skipped += 1;
+                continue;
+            }
+            tally.compared += 1;
+            tally
+                .curve
+                .add(plotted.map_or(exact[index], |x| x.value(index)), error);
+            if error.is_infinite() {
+                tally.nonfinite += 1;
+                first_nonfinite.get_or_insert(index);
+            } else if worst.is_none_or(|(_, largest)| error > largest) {
+                worst = Some((index, error));
+            }
+        }
+        let example = |(index, size)| self.example(results, index, size);
+        keep_worse(&mut tally.worst, worst.map(example));
+        let first_nonfinite = first_nonfinite.map(|index| (index, f64::INFINITY));
+        keep_worse(&mut tally.first_nonfinite, first_nonfinite.map(example));
+    }
+
+    /// Holds errors against the accuracy bar, but for those too small to set a record.
+    fn weigh(
+        &mut self,
+        results: Results<'_>,
+        errors: &[f64],
+        record: &Record,
+        tally: &mut Accuracy,
+    ) -> Result<(), Error> {
+        let terms = self.longest_reduction(results.output);
+        let slack = self.absolute_slack(results.output);
+        let least_bar = allowed_ulp(1.0, terms);
+        let contends = |index: &usize, record: f64| {
+            let error = errors[*index];
+            error.is_finite() && error > 0.0 && error / least_bar >= record
+        };
+        let so_far = record.get();
+        let mut open: Vec<_> = (0..errors.len())
+            .filter(|it| contends(it, so_far))
+            .collect();
+        if open.len() > WEIGHED_FIRST {
+            open.select_nth_unstable_by(WEIGHED_FIRST, |&a, &b| errors[b].total_cmp(&errors[a]));
+        }
+        let rest = open.split_off(open.len().min(WEIGHED_FIRST));
+        for mut group in [open, rest] {
+            group.retain(|it| contends(it, record.get()));
+            self.learn_kappas(results.output, &group)?;
+            for index in group {
+                let exact = self.meaning[results.output].exact[index];
+                let bar = allowed_ulp(self.kappas[&(results.output, index)], terms);
+                let ratio = errors[index] / bar.max(slack / results.got.dtype().ulp(exact));
+                if ratio >= record.get() {
+                    record.raise(ratio);
+                    keep_worse(
+                        &mut tally.worst_for_bar,
+                        Some(self.example(results, index, ratio)),
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn learn_kappas(&mut self, output: usize, elements: &[usize]) -> Result<(), Error> {
+        let mut unknown = elements.to_vec();
+        unknown.retain(|&index| !self.kappas.contains_key(&(output, index)));
+        if !unknown.is_empty() {
+            let kappas = reference::condition(self.graph, &self.inputs, output, &unknown)?;
+            let keys = unknown.into_iter().map(|index| (output, index));
+            self.kappas.extend(keys.zip(kappas));
+        }
+        Ok(())
+    }
+
+    fn longest_reduction(&self, output: usize) -> usize {
+        let needed = self.graph.needed_by([self.graph.outputs()[output].node]);
+        let nodes = self.graph.nodes().filter(|(id, _)| needed[id.index()]);
+        let lengths = nodes.map(|(_, node)| match node.op {
+            Op::Reduce(_, axes) => self.graph[node.args[0]].ty.count(axes),
+            Op::Scan { axis, .. } | Op::Recurrence(axis) => node.ty.shape[axis].clone(),
+            _ => Dim::fixed(1),
+        });
+        let longest = lengths.filter_map(|dim| dim.resolve(&self.sizes)).max();
+        longest.unwrap_or(1) as usize
+    }
+
+    fn absolute_slack(&self, output: usize) -> f64 {
+        let node = self.graph.outputs()[output].node;
+        let mut calls = self.graph.calls().iter();
+        let excused =
+            calls.any(|call| call.result == node && LOGARITHMS_OF_SUMS.contains(&call.name));
+        if excused { ABSOLUTE_SLACK } else { 0.0 }
+    }
+
+    fn example(&self, Results { output, got }: Results<'_>, index: usize, size: f64) -> Example {
+        let inputs = self.graph.inputs().iter().zip(&self.inputs);
+        let matching = inputs.filter(|(_, tensor)| tensor.shape() == got.shape());
+        Example {
+            size,
+            at: matching
+                .map(|(input, tensor)| (input.name.clone(), tensor.value(index)))
+                .collect(),
+            output: self.graph.outputs()[output].name.clone(),
+            got: got.value(index),
+            exact: self.meaning[output].exact[index],
+            order: (self.index, output, index),
+        }
+    }
+}
+
+/// The inputs with their subnormals flushed, if they have any.
+fn without_subnormals(inputs: &[Tensor]) -> Result<Option<Vec<Tensor>>, Error> {
+    let is_subnormal = |dtype: DType, x: f64| x != 0.0 && x.abs() < dtype.min_normal();
+    let has_any = |tensor: &Tensor| tensor.values().any(|x| is_subnormal(tensor.dtype(), x));
+    let flush = |tensor: &Tensor| {
+        let dtype = tensor.dtype();
+        let values = tensor
+            .values()
+            .map(|x| if is_subnormal(dtype, x) { 0.0 * x } else { x });
+        Tensor::from_values(dtype, tensor.shape(), values)
+    };
+    let flushed = inputs
+        .iter()
+        .any(has_any)
+        .then(|| inputs.iter().map(flush).collect());
+    Ok(flushed.transpose()?)
+}

@@ -1,0 +1,108 @@
+//! Measures the error of compiled kernels against the reference.
+//!
+//! A [`Sweep`] chooses inputs in batches, evaluates the reference once for each, and compares every
+//! executable with it. Batches run in parallel, and the result does not depend on their order.
+
+mod inputs;
+mod judge;
+mod plot;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+pub use plot::Panel;
+pub use tally::{Accuracy, Example};
+
+use actlow_ir::Graph;
+use actlow_runtime::{Error, Executable};
+use inputs::Inputs;
+use judge::Batch;
+use rayon::prelude::*;
+use tally::Record;
+
+/// Which inputs a sweep tries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Coverage {
+    /// About `elements` values of the largest input, from all over the promised ranges.
+    Sampled {
+        /// How many.
+        elements: u64,
+        /// Which.
+        seed: u64,
+    },
+    /// Every admitted value of an elementwise graph's only input.
+    Exhaustive,
+}
+
+/// The inputs on which to measure one graph.
+#[derive(Clone, Debug)]
+pub struct Sweep {
+    graph: Graph,
+    inputs: Inputs,
+}
+
+impl Sweep {
+    /// Plans a sweep. One that would sample as many values as there are tries them all instead.
+    pub fn new(graph: &Graph, coverage: Coverage) -> Result<Self, actlow_ir::Error> {
+        let flat = graph.flattened();
+        let is_elementwise = flat.is_some();
+        let graph = flat.unwrap_or_else(|| graph.clone());
+        let inputs = Inputs::new(&graph, is_elementwise, coverage)?;
+        Ok(Self { graph, inputs })
+    }
+
+    /// The graph to compile. An elementwise one has been reshaped to take vectors of any length.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// Whether it tries every admitted input.
+    pub fn is_exhaustive(&self) -> bool {
+        matches!(self.inputs, Inputs::Every(_))
+    }
+
+    /// The number of batches.
+    pub fn batches(&self) -> u64 {
+        self.inputs.batches()
+    }
+
+    /// Measures each of `executables`, which were compiled from [`Sweep::graph`], and calls
+    /// `progress` after each batch.
+    pub fn run(
+        &self,
+        executables: &[Executable],
+        progress: impl Fn() + Sync,
+    ) -> Result<Vec<Accuracy>, Error> {
+        let records: Vec<_> = executables.iter().map(|_| Record::default()).collect();
+        let blank = || vec![Accuracy::default(); executables.len()];
+        let measure = |mut tallies: Vec<Accuracy>, index| {
+            let mut batch = Batch::new(&self.graph, index, self.inputs.batch(&self.graph, index)?)?;
+            for ((executable, record), tally) in executables.iter().zip(&records).zip(&mut tallies)
+            {
+                batch.judge(executable, record, tally)?;
+            }
+            progress();
+            Ok(tallies)
+        };
+        let merge = |ours: Vec<Accuracy>, theirs: Vec<Accuracy>| {
+            Ok(ours
+                .into_iter()
+                .zip(theirs)
+                .map(|(a, b)| a.merge(b))
+                .collect())
+        };
+        let batches = (0..self.batches()).into_par_iter();
+        batches.try_fold(blank, measure).try_reduce(blank, merge)
+    }
+
+    /// An SVG picture of error against input, with one panel under another.
+    pub fn plot(&self, title: &str, panels: &[Panel<'_>]) -> String {
+        let against = judge::plotted_input(&self.graph).map(|input| &input.name);
+        plot::draw(
+            title,
+            against.map_or("the exact result", |name| name),
+            panels,
+        )
+    }
+}
