@@ -6,6 +6,8 @@
 mod msl;
 mod ptx;
 mod structured;
+#[cfg(test)]
+mod tests;
 mod wgsl;
 
 use crate::kernel::{Expr, Kernel, Operand, Statement};

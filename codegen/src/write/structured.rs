@@ -327,23 +327,3 @@ fn float_literal(value: f32) -> Code {
         is_atom: value.is_sign_positive(),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_float_has_more_digits_only_where_a_double_would_misread_it() {
-        for (value, text) in [
-            (0.1, "0.1f"),
-            (-2.0, "(-2.0f)"),
-            (1e-30, "1e-30f"),
-            (f32::MAX, "3.4028234663852886e38f"),
-            // Its shortest digits, 7.038531e-26, round to a double halfway between two floats.
-            (f32::from_bits(0x15ae_43fd), "7.038530691851209e-26f"),
-            (f32::NEG_INFINITY, "as_type<float>(0xff800000u)"),
-        ] {
-            assert_eq!(float_literal(value).nested(), text);
-        }
-    }
-}
