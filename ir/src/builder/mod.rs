@@ -43,6 +43,17 @@ impl Builder {
         Self::default()
     }
 
+    /// A builder that adds to `graph`.
+    pub(crate) fn resuming(graph: Graph) -> Self {
+        let key = |node: &Node| (node.op.clone(), node.args.clone(), node.ty.clone());
+        let known = graph.nodes().map(|(id, node)| (key(node), id)).collect();
+        Self {
+            known: RefCell::new(known),
+            graph: graph.into(),
+            ..Self::default()
+        }
+    }
+
     /// The graph, or the first mistake made in building it.
     pub fn finish(&self) -> Result<Graph, Error> {
         self.status()?;

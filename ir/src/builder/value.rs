@@ -14,7 +14,7 @@ pub struct Value<'b> {
 }
 
 impl<'b> Value<'b> {
-    pub(super) fn new(builder: &'b Builder, id: NodeId) -> Self {
+    pub(crate) fn new(builder: &'b Builder, id: NodeId) -> Self {
         Self {
             builder,
             id,

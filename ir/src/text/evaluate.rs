@@ -5,23 +5,30 @@ use super::syntax::{
     self, CallArgument, Expr, ExprKind, Link, Name, Precedence, Statement, StatementKind,
 };
 use crate::ops::{Definition, Kind};
-use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, Number, Span, Type, Value};
+use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, NodeId, Number, Span, Type, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The graph that `statements` describe.
-pub(super) fn graph(statements: &[Statement]) -> Result<Graph, Error> {
+/// The graph that `statements` describe, and the tensor that each of them binds.
+pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Option<NodeId>>), Error> {
     let builder = Builder::new();
     let mut scope = Scope {
         builder: &builder,
         names: BTreeMap::new(),
         dims: BTreeSet::new(),
     };
+    let mut values = Vec::new();
     for statement in statements {
         scope.statement(statement)?;
         builder.status()?;
+        values.push(
+            match statement.bound_name().map(|name| &scope.names[name]) {
+                Some(Argument::Value(value)) => Some(value.id()),
+                _ => None,
+            },
+        );
     }
     scope.check_promised_dims(statements)?;
-    builder.finish()
+    Ok((builder.finish()?, values))
 }
 
 struct Scope<'b, 's> {

@@ -6,6 +6,7 @@
 //! ```
 
 mod display;
+mod document;
 mod evaluate;
 mod format;
 mod lexer;
@@ -16,18 +17,29 @@ mod print;
 mod spell;
 mod syntax;
 
-use crate::{Error, Graph};
+pub use document::{Binding, Document};
+
+use crate::{Error, Graph, NodeId};
+use print::Detail;
 
 /// Reads a graph file. Each node's origin is the span of the expression that made it.
 pub fn parse(source: &str) -> Result<Graph, Error> {
-    evaluate::graph(&parser::statements(source)?)
+    Ok(evaluate::graph(&parser::statements(source)?)?.0)
 }
 
 /// Writes the nodes that the outputs need, as text that [`parse`] reads back to the same nodes.
 pub fn print(graph: &Graph) -> String {
-    print::statements(graph)
+    print::statements(graph, Detail::Compact)
         .iter()
-        .map(|statement| format!("{statement}\n"))
+        .map(|(_, statement)| format!("{statement}\n"))
+        .collect()
+}
+
+/// Writes each value that the outputs need, other than constants, as a statement of its own.
+pub fn values(graph: &Graph) -> Vec<(NodeId, String)> {
+    let statements = print::statements(graph, Detail::EveryValue).into_iter();
+    statements
+        .filter_map(|(node, statement)| Some((node?, statement.to_string())))
         .collect()
 }
 

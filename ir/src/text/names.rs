@@ -5,7 +5,10 @@ use crate::Graph;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The names in use.
+#[derive(Clone)]
 pub(super) struct Names {
+    /// Those that a file binds to a value, and that so hide a dimension of the same name.
+    bound: FxHashSet<String>,
     taken: FxHashSet<String>,
     /// The last suffix tried on each stem.
     suffixes: FxHashMap<String, usize>,
@@ -18,11 +21,13 @@ impl Names {
     pub fn of(graph: &Graph) -> Self {
         let inputs = graph.inputs().iter().map(|input| &input.name);
         let outputs = graph.outputs().iter().map(|output| &output.name);
-        let (legal, illegal): (Vec<_>, Vec<_>) = inputs
-            .chain(outputs)
+        let tensors = inputs.chain(outputs);
+        let (legal, illegal): (Vec<_>, Vec<_>) = tensors
+            .clone()
             .chain(graph.dims().keys())
             .partition(|name| legalised(name) == **name);
         let mut names = Self {
+            bound: tensors.cloned().collect(),
             taken: legal.into_iter().cloned().collect(),
             suffixes: FxHashMap::default(),
             renamed: FxHashMap::default(),
@@ -32,6 +37,16 @@ impl Names {
             names.renamed.entry(name.clone()).or_insert(fresh);
         }
         names
+    }
+
+    /// Sets aside a name that the surrounding file binds.
+    pub fn reserve(&mut self, name: &str) {
+        self.taken.insert(name.into());
+        self.bound.insert(name.into());
+    }
+
+    pub fn is_bound(&self, name: &str) -> bool {
+        self.bound.contains(name)
     }
 
     /// The spelling of an input, an output or a dimension.

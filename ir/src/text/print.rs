@@ -4,18 +4,39 @@ use super::names::Names;
 use super::numeral;
 use super::spell::Speller;
 use super::syntax::{Expr, StatementKind};
-use crate::{Dim, Graph, Input, NodeId, Number, Op, Output, Promise};
+use crate::{DType, Dim, Graph, Input, NodeId, Number, Op, Output, Promise};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// An expression longer than this gets a line of its own, which also bounds the nesting.
 const MAX_INLINE: usize = 60;
 
-/// The whole graph.
-pub(super) fn statements(graph: &Graph) -> Vec<StatementKind> {
-    let mut printer = Printer::new(graph, Names::of(graph));
+/// Which values get a line of their own.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Detail {
+    /// Those that are named, shared or long.
+    Compact,
+    /// All but constants.
+    EveryValue,
+}
+
+/// The whole graph, with the node that each statement defines.
+pub(super) fn statements(graph: &Graph, detail: Detail) -> Vec<(Option<NodeId>, StatementKind)> {
+    let mut printer = Printer::new(graph, Names::of(graph), detail);
     printer.declare();
+    printer.alias_hidden_inputs();
     printer.define(graph.outputs(), true);
     printer.statements
+}
+
+/// The `input` and `dim` statements alone.
+pub(super) fn declarations(graph: &Graph) -> Vec<StatementKind> {
+    let mut printer = Printer::new(graph, Names::of(graph), Detail::Compact);
+    printer.declare();
+    printer
+        .statements
+        .into_iter()
+        .map(|(_, statement)| statement)
+        .collect()
 }
 
 pub(super) struct Printer<'g> {
@@ -24,7 +45,8 @@ pub(super) struct Printer<'g> {
     names: Names,
     /// The name of each node that has one so far.
     pub bound: FxHashMap<NodeId, String>,
-    pub statements: Vec<StatementKind>,
+    pub statements: Vec<(Option<NodeId>, StatementKind)>,
+    detail: Detail,
 }
 
 /// Where a node appears in the text.
@@ -36,10 +58,11 @@ struct Usage {
 }
 
 impl<'g> Printer<'g> {
-    pub fn new(graph: &'g Graph, names: Names) -> Self {
+    pub fn new(graph: &'g Graph, names: Names, detail: Detail) -> Self {
         Self {
+            detail,
             graph,
-            speller: Speller::new(graph),
+            speller: Speller::new(graph, names.clone()),
             names,
             bound: FxHashMap::default(),
             statements: Vec::new(),
@@ -59,12 +82,15 @@ impl<'g> Printer<'g> {
         {
             let name = self.names.declared(name);
             self.bound.insert(*node, name.into());
-            self.statements.push(StatementKind::Input {
-                name: name.into(),
-                dtype: ty.dtype,
-                shape: ty.shape.iter().map(|dim| self.speller.dim(dim)).collect(),
-                range: promise.map(|Promise { lo, hi }| Box::new([lo, hi].map(bound))),
-            });
+            self.statements.push((
+                Some(*node),
+                StatementKind::Input {
+                    name: name.into(),
+                    dtype: ty.dtype,
+                    shape: ty.shape.iter().map(|dim| self.speller.dim(dim)).collect(),
+                    range: promise.map(|Promise { lo, hi }| Box::new([lo, hi].map(bound))),
+                },
+            ));
         }
         let used: FxHashSet<_> = graph
             .inputs()
@@ -77,13 +103,20 @@ impl<'g> Printer<'g> {
                 let range = Box::new(
                     [sizes.start(), sizes.end()].map(|size| Expr::number(size.to_string())),
                 );
-                self.statements.push(StatementKind::Dim {
-                    name: self.names.declared(name).into(),
-                    range,
-                });
+                self.statements.push((
+                    None,
+                    StatementKind::Dim {
+                        name: self.names.declared(name).into(),
+                        range,
+                    },
+                ));
             }
         }
-        // An output that takes an input's name would hide it from the lines after.
+    }
+
+    /// An output that takes an input's name would hide it from the lines after.
+    fn alias_hidden_inputs(&mut self) {
+        let graph = self.graph;
         let inputs: FxHashMap<_, _> = graph
             .inputs()
             .iter()
@@ -133,11 +166,13 @@ impl<'g> Printer<'g> {
 
     /// A name, if the node deserves a line of its own.
     fn name_for(&mut self, id: NodeId, expr: &Expr, uses: usize) -> Option<String> {
-        let is_shared = uses > 1 && !matches!(self.graph[id].op, Op::Const(_) | Op::Size(_));
+        let is_short = matches!(self.graph[id].op, Op::Const(_) | Op::Size(_));
+        let is_shown = self.detail == Detail::EveryValue && self.graph[id].ty.dtype != DType::F64;
+        let is_apart = !is_short && (uses > 1 || is_shown);
         match self.graph.name(id) {
             Some(wish) => Some(self.names.fresh(wish)),
             None => {
-                (is_shared || expr.to_string().len() > MAX_INLINE).then(|| self.names.temporary())
+                (is_apart || expr.to_string().len() > MAX_INLINE).then(|| self.names.temporary())
             }
         }
     }
@@ -177,11 +212,14 @@ impl<'g> Printer<'g> {
     }
 
     fn bind(&mut self, output: bool, id: NodeId, name: String, value: Expr) {
-        self.statements.push(StatementKind::Bind {
-            output,
-            names: vec![name.as_str().into()],
-            value,
-        });
+        self.statements.push((
+            Some(id),
+            StatementKind::Bind {
+                output,
+                names: vec![name.as_str().into()],
+                value,
+            },
+        ));
         self.bound.insert(id, name);
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Speller<'g> {
 }
 
 impl<'g> Speller<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, names: Names) -> Self {
         // A call may land on an older node, and could then name what comes after it.
         let ordered = |call: &&Call| {
             let earlier =
@@ -36,7 +36,7 @@ impl<'g> Speller<'g> {
         Self {
             graph,
             calls: calls.collect(),
-            names: Names::of(graph),
+            names,
         }
     }
 
@@ -60,7 +60,7 @@ impl<'g> Speller<'g> {
                 _ => Expr::call("cast", [numeral::exact(number), dtype()], []),
             },
             Op::Size(dim) => match dim.as_name() {
-                Some(name) if ty.dtype == DType::F32 && !self.names_a_tensor(name) => self.dim(dim),
+                Some(name) if ty.dtype == DType::F32 && !self.names.is_bound(name) => self.dim(dim),
                 _ => Expr::call(
                     "size",
                     [self.dim(dim)],
@@ -300,13 +300,6 @@ impl<'g> Speller<'g> {
 
     fn is_anonymous(&self, id: NodeId) -> bool {
         self.graph.name(id).is_none() && !self.calls.contains_key(&id)
-    }
-
-    fn names_a_tensor(&self, name: &str) -> bool {
-        let inputs = self.graph.inputs().iter().map(|input| &input.name);
-        inputs
-            .chain(self.graph.outputs().iter().map(|output| &output.name))
-            .any(|other| other == name)
     }
 }
 

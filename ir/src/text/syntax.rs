@@ -10,6 +10,26 @@ pub(super) struct Statement {
     pub span: Span,
 }
 
+impl Statement {
+    /// The name that later expressions know it by.
+    pub fn bound_name(&self) -> Option<&str> {
+        match &self.kind {
+            StatementKind::Input { name, .. } => Some(&name.text),
+            StatementKind::Dim { .. } => None,
+            StatementKind::Bind { names, .. } => Some(&names[0].text),
+        }
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let (main, range) = match &self.kind {
+            StatementKind::Input { shape, range, .. } => (&shape[..], range.as_deref()),
+            StatementKind::Dim { range, .. } => (&[][..], Some(&**range)),
+            StatementKind::Bind { value, .. } => (std::slice::from_ref(value), None),
+        };
+        main.iter().chain(range.into_iter().flatten())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(super) enum StatementKind {
     /// `input x: f32[n] in [0, 1]`
