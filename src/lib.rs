@@ -1,3 +1,57 @@
-//! Lowers graphs to GPU kernels.
+//! Lowers activations, softmax and reductions to GPU kernels that are proved not to overflow.
+//!
+//! Build a graph as the textbook spells it. [`check`] judges it as written, and [`lower`] chooses a
+//! stable form, proves it under the target's float rules, and writes the kernels.
+//!
+//! ```
+//! use actlow::{Builder, DType, Target, Type, Verdict};
+//!
+//! let builder = Builder::new();
+//! let x = builder.input("x", Type::new(DType::F32, ["n"]));
+//! let u = 0.7978845608 * (x + 0.044715 * x.pow(3.0));
+//! builder.output("y", 0.5 * x * (1.0 + u.tanh()));
+//! let gelu = builder.finish()?;
+//!
+//! assert_eq!(actlow::check(&gelu, &Target::metal())?.verdict, Verdict::Refuted);
+//! let lowered = actlow::lower(&gelu, &Target::metal())?;
+//! assert_eq!(lowered.report.verdict, Verdict::Proved);
+//! assert!(lowered.sources[0].contains("kernel void"));
+//! # Ok::<(), actlow::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | make a graph | [`Builder`], [`text::parse`] |
+//! | judge it, or compile it | [`check`], [`lower`], [`explain`] |
+//! | mend a graph file in place | [`stabilize`] |
+//! | measure its error | [`sweep`] |
+//! | compute it | [`reference::evaluate`], [`run`], [`bench()`] |
+//! | show a finding as a compiler would | [`Diagnostic`] |
+//!
+//! The default features build the command (`cli`) and the hosts for real devices (`wgpu`, `cuda`).
+//! A compiler that only lowers needs none of them.
 
+mod compile;
+mod diagnostic;
+mod execute;
+mod explain;
+mod pending;
+mod stabilize;
 pub mod sweep;
+
+pub use actlow_codegen::{Manifest, Options, manifest};
+pub use actlow_ir::target::Fault;
+pub use actlow_ir::{
+    Argument, Builder, DType, Dim, Error, Graph, Input, Interval, NodeId, Operand, Origin, Output,
+    Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
+};
+pub use actlow_passes::check::{
+    Finding, Kind, Report, SafeRange, Sample, Verdict, Warning, Witness,
+};
+pub use actlow_runtime::{Device, Error as RunError, FaultReport, Run, Timing};
+pub use compile::{Form, Lowered, check, check_on, lower, lower_with};
+pub use diagnostic::{Diagnostic, Level, Source};
+pub use execute::{Bench, bench, broken_promises, run};
+pub use explain::{Explanation, KernelCost, ValueRange, explain};
+pub use pending::Rewrite;
+pub use stabilize::{Replacement, Stabilized, stabilize};

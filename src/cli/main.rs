@@ -1,3 +1,84 @@
-//! The `actlow` command.
+//! The `actlow` command. Only this part of actlow touches files.
 
-fn main() {}
+mod bench;
+mod check;
+mod console;
+mod explain;
+mod files;
+mod fmt;
+mod lower;
+mod npz;
+mod options;
+mod run;
+mod stabilize;
+mod targets;
+mod verdicts;
+
+use clap::Parser;
+use console::{Console, Outcome};
+use std::process::ExitCode;
+
+/// Lowers activations, softmax and reductions to GPU kernels that are proved not to overflow.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the report as JSON, and nothing else, on standard output
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 for success, 1 for a finding, \
+    2 for a wrong call, an unreadable file, a missing device or a tensor past its limits.";
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Judge a graph as written: prove it, or show an input that fails
+    Check(check::Args),
+    /// Stabilise a graph, prove it, and write its kernels and manifest
+    Lower(lower::Args),
+    /// Compute a graph's outputs on a device
+    Run(run::Args),
+    /// Write a graph file back with only its unproved parts replaced
+    Stabilize(stabilize::Args),
+    /// Show the form before and after, the rules, the ranges and the kernels' costs
+    Explain(explain::Args),
+    /// Time a graph on a real device, beside a plain copy
+    Bench(bench::Args),
+    /// Print a graph file's canonical text
+    Fmt(fmt::Args),
+    /// List the float models, and the devices found
+    Targets,
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Outcome {
+        match self {
+            Self::Check(args) => check::run(&args, console),
+            Self::Lower(args) => lower::run(&args, console),
+            Self::Run(args) => run::run(&args, console),
+            Self::Stabilize(args) => stabilize::run(&args, console),
+            Self::Explain(args) => explain::run(&args, console),
+            Self::Bench(args) => bench::run(&args, console),
+            Self::Fmt(args) => fmt::run(&args, console),
+            Self::Targets => targets::run(console),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let status = match Cli::try_parse() {
+        Ok(Cli { command, json }) => {
+            let console = Console::new(json);
+            command
+                .run(&console)
+                .unwrap_or_else(|error| console.fail(&error))
+        }
+        Err(error) => {
+            let json = std::env::args_os().any(|word| word == "--json");
+            Console::new(json).usage(&error)
+        }
+    };
+    ExitCode::from(status as u8)
+}

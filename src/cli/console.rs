@@ -1,0 +1,189 @@
+//! What a command says: its report on standard output, and its diagnostics on standard error.
+
+use actlow::{Diagnostic, Error, Level, Origin, Source};
+use serde_json::{Value as Json, json};
+use std::cell::{OnceCell, RefCell};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+/// The exit status.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Success = 0,
+    Finding = 1,
+    Failure = 2,
+}
+
+/// How a command ended.
+pub type Outcome = Result<Status, Failure>;
+
+/// Why a command could not do its job.
+pub struct Failure(Box<Diagnostic>);
+
+impl<T: Into<Diagnostic>> From<T> for Failure {
+    fn from(error: T) -> Self {
+        Self(Box::new(error.into()))
+    }
+}
+
+/// The two streams, and the graph file that diagnostics point into.
+pub struct Console {
+    json: bool,
+    /// The path and the text.
+    file: OnceCell<(String, String)>,
+    /// What has gone to standard error, for the JSON form.
+    said: RefCell<Vec<Json>>,
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        Self {
+            json,
+            file: OnceCell::new(),
+            said: RefCell::default(),
+        }
+    }
+
+    /// Reads the command's graph file.
+    pub fn read(&self, path: &Path) -> Result<&str, Error> {
+        let text = crate::files::read_graph(path)?;
+        Ok(&self
+            .file
+            .get_or_init(|| (path.display().to_string(), text))
+            .1)
+    }
+
+    /// A console whose diagnostics point into another file.
+    pub fn about(&self, path: &Path, text: &str) -> Self {
+        Self {
+            file: (path.display().to_string(), text.into()).into(),
+            ..Self::new(self.json)
+        }
+    }
+
+    fn source(&self) -> Option<Source<'_>> {
+        self.file.get().map(|(path, text)| Source { path, text })
+    }
+
+    /// A diagnostic as text, followed by a blank line.
+    pub fn render(&self, diagnostic: &Diagnostic) -> String {
+        diagnostic.render(self.source(), true) + "\n\n"
+    }
+
+    /// Shows a diagnostic that is not the report itself.
+    pub fn say(&self, diagnostic: &Diagnostic) {
+        self.said
+            .borrow_mut()
+            .push(self.placed(diagnostic, diagnostic.origin));
+        // With no standard error there is nowhere left to complain.
+        let _ = anstream::stderr().write_all(self.render(diagnostic).as_bytes());
+    }
+
+    pub fn note(&self, message: impl Into<String>) {
+        self.say(&Diagnostic::new(Level::Note, message));
+    }
+
+    /// The JSON of `item`, with the place of `origin` added.
+    pub fn placed(&self, item: &impl serde::Serialize, origin: Origin) -> Json {
+        let place = self.source().zip(origin.span).map(|(source, span)| {
+            let ((line, column), (end_line, end_column)) = (source.position(span.start), source.position(span.end));
+            json!({ "file": source.path, "line": line, "column": column, "end_line": end_line, "end_column": end_column })
+        });
+        let mut json = json!(item);
+        json["place"] = json!(place);
+        json
+    }
+
+    /// `4:27`, or nothing for what has no place.
+    pub fn line_and_column(&self, origin: Origin) -> String {
+        let position = self
+            .source()
+            .zip(origin.span)
+            .map(|(source, span)| source.position(span.start));
+        position.map_or_else(String::new, |(line, column)| format!("{line}:{column}"))
+    }
+
+    /// Prints the report in the form that was asked for. `json` is an object.
+    pub fn report(&self, text: &str, mut json: Json) -> Result<(), Error> {
+        json["diagnostics"] = self.said.take().into();
+        let report = if self.json {
+            &format!("{json:#}\n")
+        } else {
+            text
+        };
+        let mut stdout = anstream::stdout();
+        match stdout
+            .write_all(report.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
+            // A reader such as `head` has all that it wants.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::new(format!("cannot write the report: {error}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn fail(&self, Failure(error): &Failure) -> Status {
+        self.say(error);
+        let json = self.said.borrow_mut().pop();
+        let _ = self.report("", json!({ "error": json }));
+        Status::Failure
+    }
+
+    /// Shows the help, the version or a wrong call, in clap's words.
+    pub fn usage(&self, error: &clap::Error) -> Status {
+        let _ = error.print();
+        if !error.use_stderr() {
+            return Status::Success;
+        }
+        let text = error.to_string();
+        let message = text
+            .split("\n\n")
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ");
+        let json = self.placed(&Diagnostic::new(Level::Error, message), Origin::default());
+        let _ = self.report("", json!({ "error": json }));
+        Status::Failure
+    }
+}
+
+/// Rows of cells, with the columns aligned.
+pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
+    let widths: [_; N] = std::array::from_fn(|column| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+    });
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+        format!(
+            "{indent}{}\n",
+            cells.collect::<Vec<_>>().join("  ").trim_end()
+        )
+    };
+    rows.iter().map(line).collect()
+}
+
+/// `1 kernel` or `2 kernels`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// ` at rows = 8, n = 3`, or nothing if no dimension is named.
+pub fn at_sizes(sizes: &actlow::Sizes) -> String {
+    let sizes: Vec<_> = sizes
+        .iter()
+        .map(|(name, size)| format!("{name} = {size}"))
+        .collect();
+    if sizes.is_empty() {
+        String::new()
+    } else {
+        format!(" at {}", sizes.join(", "))
+    }
+}

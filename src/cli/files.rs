@@ -1,0 +1,101 @@
+//! Reads graph files, and writes results whole or not at all.
+
+use actlow::Error;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+pub fn read_graph(path: &Path) -> Result<String, Error> {
+    if let Some(format @ ("onnx" | "mlir")) =
+        path.extension().and_then(|extension| extension.to_str())
+    {
+        let error = Error::new(format!(
+            "cannot read `{}`: .{format} files are not supported",
+            path.display()
+        ));
+        return Err(error.with_help("write the computation as a .graph file"));
+    }
+    fs::read_to_string(path).map_err(|error| cannot("read", path, error))
+}
+
+pub fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("cannot {verb} `{}`: {cause}", path.display()))
+}
+
+/// Replaces one file.
+pub fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let written = if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {
+        // A device or a pipe is written to, and never replaced.
+        fs::write(path, contents)
+    } else {
+        Staged::new(path, contents).and_then(Staged::commit)
+    };
+    written.map_err(|error| cannot("write", path, error))
+}
+
+/// Replaces several files, in order, and makes the folders that they need. None is replaced until
+/// all are ready.
+pub fn write_all(files: &[(PathBuf, String)]) -> Result<(), Error> {
+    let mut made = Vec::new();
+    let mut stage = |path: &Path, contents: &str| {
+        let folders: Vec<_> = path
+            .ancestors()
+            .skip(1)
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .collect();
+        for folder in folders.into_iter().rev().filter(|folder| !folder.exists()) {
+            fs::create_dir(folder)?;
+            made.push(folder.to_owned());
+        }
+        Staged::new(path, contents.as_bytes())
+    };
+    let staged = files.iter().map(|(path, contents)| {
+        stage(path, contents).map_err(|error| cannot("write", path, error))
+    });
+    let staged = staged.collect::<Result<Vec<_>, _>>().inspect_err(|_| {
+        for folder in made.iter().rev() {
+            let _ = fs::remove_dir(folder);
+        }
+    })?;
+    let commit = |(staged, (path, _)): (Staged, &(PathBuf, _))| {
+        staged
+            .commit()
+            .map_err(|error| cannot("write", path, error))
+    };
+    staged.into_iter().zip(files).try_for_each(commit)
+}
+
+/// New contents, waiting beside the file that they will replace.
+struct Staged {
+    temporary: tempfile::TempPath,
+    destination: PathBuf,
+}
+
+impl Staged {
+    fn new(path: &Path, contents: &[u8]) -> io::Result<Self> {
+        // A link stays a link, and the file that it names is replaced.
+        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = destination
+            .parent()
+            .filter(|_| !destination.is_dir())
+            .ok_or(io::ErrorKind::IsADirectory)?;
+        // The usual permissions of a new file, rather than those of a private temporary one.
+        let create = |path: &Path| fs::File::create_new(path);
+        let mut temporary: NamedTempFile = tempfile::Builder::new().make_in(folder, create)?;
+        if let Ok(existing) = fs::metadata(&destination) {
+            temporary
+                .as_file()
+                .set_permissions(existing.permissions())?;
+        }
+        temporary.as_file_mut().write_all(contents)?;
+        Ok(Self {
+            temporary: temporary.into_temp_path(),
+            destination,
+        })
+    }
+
+    fn commit(self) -> io::Result<()> {
+        Ok(self.temporary.persist(self.destination)?)
+    }
+}

@@ -1,0 +1,178 @@
+//! `actlow lower`
+
+use crate::console::{Console, Outcome, Status, counted, table};
+use crate::files;
+use crate::options::{GraphFile, Targets};
+use crate::verdicts::{self, Verdicts};
+use actlow::{Diagnostic, Form, Level, Lowered, Manifest, Options, Target, Verdict};
+use serde_json::json;
+use std::path::PathBuf;
+
+const MANIFEST: &str = "manifest.json";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    graph: GraphFile,
+    /// The folder for the kernels and manifest.json; with several targets, each gets a folder in it
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    #[command(flatten)]
+    targets: Targets,
+    /// Write nothing, and exit with 1, unless every target is proved
+    #[arg(long)]
+    require_proof: bool,
+    /// What to write
+    #[arg(long, value_parser = ["kernel"], default_value = "kernel")]
+    emit: String,
+    /// Let an output overwrite an input of the same type
+    #[arg(long, value_name = "OUTPUT=INPUT", value_parser = pair)]
+    in_place: Vec<(String, String)>,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (output, input) = text.split_once('=').ok_or("expected OUTPUT=INPUT")?;
+    Ok((output.into(), input.into()))
+}
+
+pub fn run(args: &Args, console: &Console) -> Outcome {
+    let graph = args.graph.load(console)?;
+    let mut options = Options::default();
+    options.name = args
+        .graph
+        .file
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
+    options.in_place.clone_from(&args.in_place);
+    let targets = args.targets.all();
+    let lower = |target| Ok((target, actlow::lower_with(&graph, target, &options)?));
+    let results = targets
+        .iter()
+        .map(lower)
+        .collect::<Result<Vec<_>, actlow::Error>>()?;
+
+    let verdicts = Verdicts(
+        results
+            .iter()
+            .map(|(target, lowered)| (*target, &lowered.report))
+            .collect(),
+    );
+    let refused = args.require_proof && verdicts.worst() != Verdict::Proved;
+    let level = if refused {
+        Level::Error
+    } else {
+        Level::Warning
+    };
+    let budgets = Diagnostic::merged(
+        results
+            .iter()
+            .map(|(target, lowered)| (*target, budget_note(target, lowered))),
+    );
+    verdicts
+        .diagnostics(Form::Lowered, level)
+        .iter()
+        .chain(&budgets)
+        .for_each(|diagnostic| console.say(diagnostic));
+
+    let files = if refused {
+        Vec::new()
+    } else {
+        args.files(&results)
+    };
+    files::write_all(&files)?;
+
+    let row = |(target, lowered): &(&Target, Lowered)| {
+        let kernels = counted(lowered.sources.len(), "kernel", "kernels");
+        let written = format!(
+            "{kernels} in {}",
+            args.folder(target, results.len()).display()
+        );
+        let rewrites = counted(lowered.rewrites.len(), "rewrite", "rewrites");
+        let written = if refused { "nothing written" } else { &written };
+        [
+            format!("{}:", target.name),
+            format!("{}, {rewrites}, {written}", lowered.report.verdict),
+        ]
+    };
+    let mut json = verdicts.json(console);
+    json["rewrites"] = results
+        .iter()
+        .flat_map(|(target, lowered)| verdicts::rewrites(target, &lowered.rewrites, console))
+        .collect();
+    json["exhausted"] = json!(!budgets.is_empty());
+    json["files"] = files
+        .iter()
+        .map(|(path, _)| path.display().to_string())
+        .collect();
+    console.report(
+        &table("", &results.iter().map(row).collect::<Vec<_>>()),
+        json,
+    )?;
+    Ok(if refused {
+        Status::Finding
+    } else {
+        Status::Success
+    })
+}
+
+/// Says so if a budget ended the search.
+pub fn budget_note(target: &Target, lowered: &Lowered) -> Vec<Diagnostic> {
+    let note = Diagnostic::new(
+        Level::Note,
+        format!(
+            "a budget ended the search for a stable form on {}",
+            target.name
+        ),
+    );
+    Vec::from_iter(
+        lowered
+            .exhausted
+            .then(|| note.with_note("the form found is right, but a better one may exist")),
+    )
+}
+
+impl Args {
+    fn folder(&self, target: &Target, targets: usize) -> PathBuf {
+        if targets == 1 {
+            self.output.clone()
+        } else {
+            self.output.join(&target.name)
+        }
+    }
+
+    /// Each manifest comes after the files that it names.
+    fn files(&self, results: &[(&Target, Lowered)]) -> Vec<(PathBuf, String)> {
+        let mut files = Vec::new();
+        for (
+            target,
+            Lowered {
+                manifest, sources, ..
+            },
+        ) in results
+        {
+            let folder = self.folder(target, results.len());
+            files.extend(
+                manifest
+                    .kernels
+                    .iter()
+                    .zip(sources)
+                    .map(|(entry, text)| (folder.join(&entry.file), text.clone())),
+            );
+            files.push((folder.join(MANIFEST), format!("{:#}\n", json!(manifest))));
+        }
+        if results.len() > 1 {
+            let entry = |(target, _): &(&Target, _)| {
+                (
+                    target.name.clone(),
+                    json!(format!("{}/{MANIFEST}", target.name)),
+                )
+            };
+            let targets: serde_json::Map<_, _> = results.iter().map(entry).collect();
+            let index = json!({ "version": Manifest::VERSION, "targets": targets });
+            files.push((self.output.join(MANIFEST), format!("{index:#}\n")));
+        }
+        files
+    }
+}

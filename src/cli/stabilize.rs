@@ -1,0 +1,66 @@
+//! `actlow stabilize`
+
+use crate::console::{Console, Outcome, Status, table};
+use crate::files;
+use crate::options::{GraphFile, Targets};
+use crate::verdicts::Verdicts;
+use actlow::text::Document;
+use actlow::{Form, Level, Replacement, Stabilized};
+use serde_json::json;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    graph: GraphFile,
+    /// The .graph file to write, which may be the same one
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    #[command(flatten)]
+    targets: Targets,
+}
+
+pub fn run(args: &Args, console: &Console) -> Outcome {
+    let document = Document::parse(console.read(&args.graph.file)?)?;
+    // The new forms rely on the command line's promises, so those go into the file.
+    let mut promised = document.graph().clone();
+    args.graph.promise(&mut promised)?;
+    let targets = args.targets.all();
+    let Stabilized {
+        document,
+        replacements,
+        reports,
+        ..
+    } = actlow::stabilize(document.with_promises_of(&promised)?, &targets)?;
+    files::write(&args.output, document.text().as_bytes())?;
+
+    let console = console.about(&args.output, document.text());
+    let verdicts = Verdicts(targets.iter().zip(&reports).collect());
+    verdicts
+        .diagnostics(Form::AsWritten, Level::Warning)
+        .iter()
+        .for_each(|diagnostic| console.say(diagnostic));
+    let names: Vec<_> = replacements
+        .iter()
+        .map(|replacement| replacement.name.as_str())
+        .collect();
+    let replaced = if names.is_empty() {
+        "nothing".into()
+    } else {
+        format!("`{}`", names.join("`, `"))
+    };
+    let rewrites = |Replacement { name, rewrites, .. }: &Replacement| -> Vec<_> {
+        rewrites
+            .iter()
+            .map(|rewrite| json!({ "rule": rewrite.rule, "statement": name }))
+            .collect()
+    };
+    let mut json = verdicts.json(&console);
+    json["replaced"] = json!(names);
+    json["rewrites"] = replacements.iter().flat_map(rewrites).collect();
+    console.report(
+        &format!("replaced {replaced}\n{}", table("", &verdicts.as_written())),
+        json,
+    )?;
+    Ok(Status::Success)
+}

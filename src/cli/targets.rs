@@ -1,0 +1,68 @@
+//! `actlow targets`
+
+use crate::console::{Console, Outcome, Status, table};
+use actlow::{Device, Target};
+use serde_json::{Value as Json, json};
+
+pub fn run(console: &Console) -> Outcome {
+    let targets = Target::all();
+    let real = [("wgpu", Device::wgpu()), ("cuda", Device::cuda())];
+    let mut devices = vec![
+        (
+            "reference",
+            true,
+            "real-number mathematics, rounded once".to_owned(),
+        ),
+        ("sim", true, "a simulator of each target".to_owned()),
+    ];
+    devices.extend(real.map(|(name, found)| match found {
+        Ok(device) => (name, true, device.name()),
+        Err(error) => (name, false, error.to_string()),
+    }));
+
+    let target_rows: Vec<_> = targets
+        .iter()
+        .map(|target| [target.name.clone(), target.summary.clone()])
+        .collect();
+    let device_row = |(name, found, detail): &(&str, bool, String)| {
+        [
+            (*name).into(),
+            if *found { "found" } else { "missing" }.into(),
+            detail.clone(),
+        ]
+    };
+    let device_rows: Vec<_> = devices.iter().map(device_row).collect();
+    let json = json!({
+        "targets": targets.iter().map(model).collect::<Json>(),
+        "devices": devices.iter().map(|(name, found, detail)| json!({ "name": name, "found": found, "detail": detail })).collect::<Json>(),
+    });
+    console.report(
+        &format!(
+            "targets\n{}\ndevices\n{}",
+            table("  ", &target_rows),
+            table("  ", &device_rows)
+        ),
+        json,
+    )?;
+    Ok(Status::Success)
+}
+
+fn model(target: &Target) -> Json {
+    let Target {
+        name,
+        summary,
+        defines_non_finite,
+        regroups,
+        fuses,
+        flushes,
+        ..
+    } = target;
+    json!({
+        "name": name,
+        "summary": summary,
+        "defines_non_finite": defines_non_finite,
+        "regroups": regroups,
+        "fuses": fuses,
+        "flushes": flushes,
+    })
+}

@@ -1,0 +1,101 @@
+//! From a graph to a verdict, and to kernels.
+
+use crate::pending::expand;
+use crate::{Device, Error, Graph, Manifest, Options, Report, Rewrite, Target, Tensor};
+use actlow_ir::Program;
+use actlow_passes::check;
+
+/// Which program stands for a graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Form {
+    /// The stable form that [`lower`] chooses.
+    #[default]
+    Lowered,
+    /// Op by op, in the graph's own types, with the target's built-ins.
+    AsWritten,
+}
+
+impl Form {
+    pub(crate) fn program(self, graph: &Graph, target: &Target) -> Result<Program, Error> {
+        match self {
+            Self::Lowered => Ok(crate::pending::lower(graph, target)?.program),
+            Self::AsWritten => expand::as_written(graph, target),
+        }
+    }
+}
+
+/// A graph's kernels for one target, and what is known of them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Lowered {
+    /// The verdict on the kernels. They are written whatever it is.
+    pub report: Report,
+    /// The form that was chosen, before it was expanded for the target.
+    pub stable: Graph,
+    /// The rules that led to it.
+    pub rewrites: Vec<Rewrite>,
+    /// Whether a budget ended the search. The form is still right, but may not be the best.
+    pub exhausted: bool,
+    /// The text of each of the manifest's kernels, in its order.
+    pub sources: Vec<String>,
+    /// How to launch them.
+    pub manifest: Manifest,
+}
+
+/// Judges `graph` as written.
+pub fn check(graph: &Graph, target: &Target) -> Result<Report, Error> {
+    Ok(judge(
+        graph,
+        &expand::as_written(graph, target)?,
+        None,
+        Form::AsWritten,
+    ))
+}
+
+/// Judges `graph` as written, and looks for a fault in real data too: a tensor for each input.
+pub fn check_on(graph: &Graph, target: &Target, inputs: &[Tensor]) -> Result<Report, Error> {
+    graph.bind(inputs)?;
+    Ok(judge(
+        graph,
+        &expand::as_written(graph, target)?,
+        Some(inputs),
+        Form::AsWritten,
+    ))
+}
+
+/// Stabilises `graph`, tries to prove the result, and writes its kernels.
+pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
+    lower_with(graph, target, &Options::default())
+}
+
+/// Does what [`lower`] does, with a name for the kernels or outputs that overwrite inputs.
+pub fn lower_with(graph: &Graph, target: &Target, options: &Options) -> Result<Lowered, Error> {
+    let lowered = crate::pending::lower(graph, target)?;
+    let module = actlow_codegen::compile(&lowered.program, options)?;
+    Ok(Lowered {
+        report: judge(graph, &lowered.program, None, Form::Lowered),
+        stable: lowered.stable,
+        rewrites: lowered.rewrites,
+        exhausted: lowered.exhausted,
+        sources: module.sources,
+        manifest: module.manifest,
+    })
+}
+
+fn judge(graph: &Graph, program: &Program, inputs: Option<&[Tensor]>, form: Form) -> Report {
+    let options = check::Options {
+        inputs,
+        simulate: Some(&faults_in_simulator),
+        warnings: form == Form::AsWritten,
+        safe_ranges: true,
+    };
+    check::check(graph, program, &options)
+}
+
+/// A witness counts only once the scheduled kernels have faulted on it.
+fn faults_in_simulator(program: &Program, inputs: &[Tensor], habits: Option<u64>) -> bool {
+    let run = Device::sim(habits)
+        .load(program)
+        .and_then(|kernels| kernels.run(inputs));
+    run.is_ok_and(|run| !run.faults.is_empty())
+}
