@@ -48,7 +48,7 @@ pub use actlow_ir::{
 pub use actlow_passes::check::{
     Finding, Kind, Report, SafeRange, Sample, Verdict, Warning, Witness,
 };
-pub use actlow_runtime::{Device, Error as RunError, FaultReport, Run, Timing};
+pub use actlow_runtime::{Device, Error as RunError, Executable, FaultReport, Run, Timing};
 pub use compile::{Form, Lowered, check, check_on, lower, lower_with};
 pub use diagnostic::{Diagnostic, Level, Source};
 pub use execute::{Bench, bench, broken_promises, run};

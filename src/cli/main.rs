@@ -11,6 +11,7 @@ mod npz;
 mod options;
 mod run;
 mod stabilize;
+mod sweep;
 mod targets;
 mod verdicts;
 
@@ -44,6 +45,8 @@ enum Command {
     Stabilize(stabilize::Args),
     /// Show the form before and after, the rules, the ranges and the kernels' costs
     Explain(explain::Args),
+    /// Measure error against the reference, on samples or on every float
+    Sweep(sweep::Args),
     /// Time a graph on a real device, beside a plain copy
     Bench(bench::Args),
     /// Print a graph file's canonical text
@@ -60,6 +63,7 @@ impl Command {
             Self::Run(args) => run::run(&args, console),
             Self::Stabilize(args) => stabilize::run(&args, console),
             Self::Explain(args) => explain::run(&args, console),
+            Self::Sweep(args) => sweep::run(&args, console),
             Self::Bench(args) => bench::run(&args, console),
             Self::Fmt(args) => fmt::run(&args, console),
             Self::Targets => targets::run(console),

@@ -2,6 +2,18 @@
 //!
 //! A [`Sweep`] chooses inputs in batches, evaluates the reference once for each, and compares every
 //! executable with it. Batches run in parallel, and the result does not depend on their order.
+//!
+//! ```
+//! use actlow::sweep::{Coverage, Sweep};
+//! use actlow::{Device, Form, Target};
+//!
+//! let graph = actlow::text::parse("input x: f16[n]\noutput y = tanh(x)")?;
+//! let sweep = Sweep::new(&graph, Coverage::Exhaustive)?;
+//! let load = |form| sweep.load(&Device::sim(None), &Target::metal(), form);
+//! let measured = sweep.run(&[load(Form::AsWritten)?, load(Form::Lowered)?], || {})?;
+//! assert!(measured[0].nonfinite > 0 && measured[1].meets_bar());
+//! # Ok::<(), actlow::RunError>(())
+//! ```
 
 mod inputs;
 mod judge;
@@ -13,8 +25,9 @@ mod tests;
 pub use plot::Panel;
 pub use tally::{Accuracy, Example};
 
-use actlow_ir::Graph;
-use actlow_runtime::{Error, Executable};
+use crate::Form;
+use actlow_ir::{Graph, Target};
+use actlow_runtime::{Device, Error, Executable};
 use inputs::Inputs;
 use judge::Batch;
 use rayon::prelude::*;
@@ -55,6 +68,11 @@ impl Sweep {
     /// The graph to compile. An elementwise one has been reshaped to take vectors of any length.
     pub fn graph(&self) -> &Graph {
         &self.graph
+    }
+
+    /// Compiles one form of [`Sweep::graph`].
+    pub fn load(&self, device: &Device, target: &Target, form: Form) -> Result<Executable, Error> {
+        device.load(&form.program(&self.graph, target)?)
     }
 
     /// Whether it tries every admitted input.

@@ -1,6 +1,7 @@
 //! What a sweep has found so far.
 
-use serde::Serialize;
+use actlow_passes::check::number;
+use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -32,18 +33,27 @@ pub struct Accuracy {
 #[non_exhaustive]
 pub struct Example {
     /// How wrong it is.
+    #[serde(serialize_with = "number")]
     pub size: f64,
     /// The matching element of each input that has the output's shape.
+    #[serde(serialize_with = "numbers")]
     pub at: BTreeMap<String, f64>,
     /// The output's name.
     pub output: String,
     /// What the device gave.
+    #[serde(serialize_with = "number")]
     pub got: f64,
     /// The real value.
     pub exact: f64,
     /// The batch, the output and the element. The earliest of equals is kept, in any order of work.
     #[serde(skip)]
     pub(super) order: (u64, usize, usize),
+}
+
+fn numbers<S: Serializer>(named: &BTreeMap<String, f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Number(#[serde(serialize_with = "number")] f64);
+    serializer.collect_map(named.iter().map(|(name, &value)| (name, Number(value))))
 }
 
 impl Accuracy {
@@ -64,7 +74,8 @@ impl Accuracy {
         self.nonfinite == 0 && self.bar_ratio() <= 1.0
     }
 
-    pub(super) fn merge(mut self, other: Self) -> Self {
+    /// Adds up the counts, and keeps the worse of each example.
+    pub fn merge(mut self, other: Self) -> Self {
         self.compared += other.compared;
         self.skipped += other.skipped;
         self.nonfinite += other.nonfinite;

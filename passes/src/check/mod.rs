@@ -3,7 +3,7 @@
 mod report;
 mod witness;
 
-pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning};
+pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number};
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};

@@ -161,7 +161,7 @@ impl fmt::Display for Short {
 }
 
 /// JSON has no infinities and no NaN, so those are written as strings.
-pub(super) fn number<S: serde::Serializer>(x: &f64, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn number<S: serde::Serializer>(x: &f64, serializer: S) -> Result<S::Ok, S::Error> {
     if x.is_finite() {
         serializer.serialize_f64(*x)
     } else {
