@@ -1,13 +1,20 @@
 //! The schedules, kernel IR, manifest and MSL, WGSL and PTX writers of actlow.
 
+mod assemble;
+mod emit;
+mod fuse;
+mod index;
 pub mod kernel;
 pub mod manifest;
+mod schedule;
 pub mod write;
 
 pub use kernel::Kernel;
 pub use manifest::Manifest;
 
-use actlow_ir::{Error, Program};
+use actlow_ir::{Dim, Error, Graph, Program, Type};
+use manifest::Size;
+use schedule::{Context, Limits, VECTOR_BYTES};
 
 /// Choices that the graph does not make.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,6 +39,60 @@ pub struct Module {
 }
 
 /// Fuses and schedules a program, and writes its kernels.
-pub fn compile(_program: &Program, _options: &Options) -> Result<Module, Error> {
-    Err(Error::new("there are no schedules yet"))
+///
+/// Fails if a tensor has more than 2^31 elements, or `options` names a pair that cannot share memory.
+pub fn compile(program: &Program, options: &Options) -> Result<Module, Error> {
+    let graph = program.graph();
+    let overwrites = overwritten_inputs(graph, options)?;
+    let mut manifest = Manifest::describe(program, &overwrites)?;
+    let mut fused = fuse::fuse(graph, Limits::of(program.target()).buffers);
+    for (output, input) in overwrites.into_iter().enumerate() {
+        if let Some(input) = input {
+            fuse::overwrite(&mut fused, graph, output, input);
+        }
+    }
+    let bytes = |ty: &Type| Size::from(Dim::product(&ty.shape)) * ty.dtype.bytes() as u64;
+    let mut scratch = fused.scratch.iter().map(bytes).collect();
+    let context = Context::new(program);
+    let steps = fused
+        .regions
+        .iter()
+        .map(|region| context.variants(region, &mut scratch));
+    let steps = steps.collect();
+    let vector = u64::from(VECTOR_BYTES);
+    manifest.scratch = scratch
+        .into_iter()
+        .map(|bytes| bytes.div_ceil(vector) * vector)
+        .collect();
+    assemble::assemble(manifest, steps, &options.name, program.target())
+}
+
+/// For each output, the position of the input that it overwrites.
+fn overwritten_inputs(graph: &Graph, options: &Options) -> Result<Vec<Option<usize>>, Error> {
+    let mut overwrites = vec![None; graph.outputs().len()];
+    for (output, input) in &options.in_place {
+        let to = (graph
+            .outputs()
+            .iter()
+            .position(|known| known.name == *output))
+        .ok_or_else(|| Error::new(format!("there is no output `{output}`")))?;
+        let from = (graph.inputs().iter().position(|known| known.name == *input))
+            .ok_or_else(|| Error::new(format!("there is no input `{input}`")))?;
+        let (new, old) = (
+            &graph[graph.outputs()[to].node].ty,
+            &graph.inputs()[from].ty,
+        );
+        let obstacle = if new != old {
+            format!("one is {new} and the other {old}")
+        } else if overwrites[to].is_some() || overwrites.contains(&Some(from)) {
+            "one of them is in another pair".into()
+        } else {
+            overwrites[to] = Some(from);
+            continue;
+        };
+        return Err(Error::new(format!(
+            "`{output}` cannot overwrite `{input}`: {obstacle}"
+        )));
+    }
+    Ok(overwrites)
 }

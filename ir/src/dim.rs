@@ -100,23 +100,28 @@ impl Dim {
         total.try_into().ok()
     }
 
-    /// The quotient by a single term, where it is exact.
+    /// The quotient, where it is exact whatever the names stand for.
     pub fn divide(&self, divisor: &Self) -> Option<Self> {
-        let (factor, names) = divisor
-            .terms()
-            .next()
-            .filter(|_| divisor.terms.len() == 1)?;
-        let quotient = |(coefficient, own): (i64, &[Arc<str>])| {
+        let (factor, names) = divisor.leading_term()?;
+        let (mut quotient, mut rest) = (Self::default(), self.clone());
+        while let Some((coefficient, own)) = rest.leading_term() {
             let mut own = own.to_vec();
             for name in names {
                 own.remove(own.iter().position(|other| other == name)?);
             }
-            (coefficient.checked_rem(factor)? == 0).then(|| (own, coefficient / factor))
-        };
-        self.terms()
-            .map(quotient)
-            .collect::<Option<Vec<_>>>()
-            .map(Self::from_terms)
+            if coefficient.checked_rem(factor)? != 0 {
+                return None;
+            }
+            let term = Self::from_terms([(own, coefficient / factor)]);
+            rest = &rest + &(&(&term * divisor) * &Self::fixed(-1));
+            quotient = &quotient + &term;
+        }
+        Some(quotient)
+    }
+
+    /// The highest term, in an order that multiplication keeps.
+    fn leading_term(&self) -> Option<(i64, &[Arc<str>])> {
+        self.terms().max_by_key(|&(_, names)| (names.len(), names))
     }
 
     /// A shape as graph text writes it: `[rows, 8]`.

@@ -4,6 +4,7 @@
 //! condition holds, and launches that variant's kernels in order. [`Manifest::plan`] does the
 //! arithmetic for a host written in Rust.
 
+mod describe;
 mod plan;
 mod size;
 

@@ -66,6 +66,55 @@ impl Size {
         self.eval(&|_| None)
     }
 
+    pub(crate) fn min(self, other: impl Into<Self>) -> Self {
+        match other.into() {
+            same if same == self => self,
+            other => Self::Min(Box::new([self, other])).folded(),
+        }
+    }
+
+    pub(crate) fn max(self, other: impl Into<Self>) -> Self {
+        Self::Max(Box::new([self, other.into()])).folded()
+    }
+
+    pub(crate) fn at_most(self, other: impl Into<Self>) -> Self {
+        match other.into() {
+            same if same == self => Self::Fixed(1),
+            other => Self::Le(Box::new([self, other])).folded(),
+        }
+    }
+
+    pub(crate) fn divisible_by(self, factor: u32) -> Self {
+        (self % u64::from(factor)).at_most(0)
+    }
+
+    pub(crate) fn div_ceil(self, divisor: impl Into<Self>) -> Self {
+        let divisor = divisor.into();
+        (self + (divisor.clone() - 1)) / divisor
+    }
+
+    /// Whether every condition holds.
+    pub(crate) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        let mut open = Vec::new();
+        let conditions = conditions
+            .into_iter()
+            .flat_map(|condition| match condition {
+                Self::All(several) => several,
+                one => vec![one],
+            });
+        for condition in conditions {
+            match condition.as_fixed() {
+                Some(0) => return Self::Fixed(0),
+                None if !open.contains(&condition) => open.push(condition),
+                _ => {}
+            }
+        }
+        match open.len() {
+            0 => Self::Fixed(1),
+            _ => Self::All(open),
+        }
+    }
+
     fn folded(self) -> Self {
         self.as_fixed().map_or(self, Self::Fixed)
     }
@@ -74,6 +123,12 @@ impl Size {
 impl From<u64> for Size {
     fn from(value: u64) -> Self {
         Self::Fixed(value)
+    }
+}
+
+impl From<Dim> for Size {
+    fn from(dim: Dim) -> Self {
+        Self::from(&dim)
     }
 }
 

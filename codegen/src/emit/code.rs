@@ -1,0 +1,431 @@
+//! Collects a kernel's statements, folding constants and sharing equal expressions.
+
+use crate::kernel::{Address, Expr, Operand, Scalar, Scope, Statement, Var, Variable, WordOp};
+use crate::manifest::{Size, Slot};
+use actlow_ir::{DType, NodeId, Target};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+pub(crate) const TRUE: Operand = Operand::Bool(true);
+pub(crate) const ZERO: Operand = Operand::U32(0);
+
+/// A kernel body under construction.
+///
+/// A value made under [`Code::when`] may be used after it, under a condition that implies the
+/// first. Finishing gives such a value a variable outside.
+pub(crate) struct Code<'a> {
+    pub target: &'a Target,
+    /// The node that new variables belong to.
+    pub node: Option<NodeId>,
+    pub(super) variables: Vec<Variable>,
+    pub(super) params: Vec<Size>,
+    pub(super) slots: Vec<Slot>,
+    pub(super) shared_words: u32,
+    /// For each value rounded to a 16-bit type, the value before, which a store packs directly.
+    pub(super) unrounded: FxHashMap<(Operand, DType), Operand>,
+    /// The block that declares each variable.
+    declared_in: Vec<usize>,
+    /// The operand of each bit cast.
+    recast: FxHashMap<Operand, Operand>,
+    open: Vec<Block>,
+    blocks: usize,
+}
+
+#[derive(Default)]
+struct Block {
+    id: usize,
+    statements: Vec<Statement>,
+    known: FxHashMap<Expr, Operand>,
+}
+
+/// A mutable variable.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell(Var);
+
+impl From<u32> for Operand {
+    fn from(word: u32) -> Self {
+        Self::U32(word)
+    }
+}
+
+macro_rules! word_ops {
+    ($($method:ident $op:ident,)*) => {$(
+        pub fn $method(&mut self, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
+            self.word_op(WordOp::$op, a.into(), b.into())
+        }
+    )*};
+}
+
+impl<'a> Code<'a> {
+    pub fn new(target: &'a Target) -> Self {
+        Self {
+            target,
+            node: None,
+            variables: Vec::new(),
+            params: Vec::new(),
+            slots: Vec::new(),
+            shared_words: 0,
+            unrounded: FxHashMap::default(),
+            declared_in: Vec::new(),
+            recast: FxHashMap::default(),
+            open: vec![Block::default()],
+            blocks: 1,
+        }
+    }
+
+    pub fn type_of(&self, operand: Operand) -> Scalar {
+        operand.scalar(&self.variables)
+    }
+
+    /// A size, as a constant if it is fixed and else as a parameter.
+    pub fn size(&mut self, size: impl Into<Size>) -> Operand {
+        let size = size.into();
+        match size.as_fixed().map(u32::try_from) {
+            Some(Ok(fixed)) => fixed.into(),
+            _ => self.param(size),
+        }
+    }
+
+    /// A size to divide by. Where it is 0 there are no elements, and any quotient will do.
+    pub fn divisor(&mut self, size: impl Into<Size>) -> Operand {
+        self.size(size.into().max(1))
+    }
+
+    /// `word`, in a way that no compiler can see through.
+    pub fn opaque(&mut self, word: Operand) -> Operand {
+        let zero = self.param(Size::Fixed(0));
+        self.xor(word, zero)
+    }
+
+    fn param(&mut self, size: Size) -> Operand {
+        let index = intern(&mut self.params, size);
+        self.eval(Expr::Param(index))
+    }
+
+    word_ops! {
+        add Add, sub Sub, mul Mul, div Div, rem Rem, min Min,
+        and And, or Or, xor Xor, shl Shl, shr Shr, lt Lt, eq Eq,
+    }
+
+    /// `a * b + c`
+    pub fn mad(&mut self, a: Operand, b: impl Into<Operand>, c: impl Into<Operand>) -> Operand {
+        let product = self.mul(a, b);
+        self.add(product, c)
+    }
+
+    fn word_op(&mut self, op: WordOp, a: Operand, b: Operand) -> Operand {
+        use {Operand::U32, WordOp::*};
+        match (op, a, b) {
+            (_, U32(a), U32(b)) => match op.eval(a, b) {
+                Some(truth) if op.is_predicate() => Operand::Bool(truth != 0),
+                word => U32(word.expect("divisors and shifts are in range")),
+            },
+            (Add | Sub | Or | Xor | Shl | Shr, x, U32(0))
+            | (Add | Or | Xor, U32(0), x)
+            | (Mul | Div, x, U32(1))
+            | (Mul, U32(1), x) => x,
+            (Mul | And, _, U32(0)) | (Mul | And | Div | Rem, U32(0), _) => ZERO,
+            (Div, x, U32(power)) if power.is_power_of_two() => self.shr(x, power.ilog2()),
+            (Rem, x, U32(power)) if power.is_power_of_two() => self.and(x, power - 1),
+            _ => self.eval(Expr::Word(op, a, b)),
+        }
+    }
+
+    pub fn both(&mut self, a: Operand, b: Operand) -> Operand {
+        match (a, b) {
+            (TRUE, x) | (x, TRUE) => x,
+            (Operand::Bool(false), _) | (_, Operand::Bool(false)) => Operand::Bool(false),
+            _ => self.eval(Expr::And(a, b)),
+        }
+    }
+
+    pub fn either(&mut self, a: Operand, b: Operand) -> Operand {
+        match (a, b) {
+            (Operand::Bool(false), x) | (x, Operand::Bool(false)) => x,
+            (TRUE, _) | (_, TRUE) => TRUE,
+            _ => self.eval(Expr::Or(a, b)),
+        }
+    }
+
+    pub fn not(&mut self, a: Operand) -> Operand {
+        match a {
+            Operand::Bool(truth) => Operand::Bool(!truth),
+            _ => self.eval(Expr::Not(a)),
+        }
+    }
+
+    /// `a` if `condition` holds, else `b`. Between a float and a word it chooses among words.
+    pub fn select(
+        &mut self,
+        condition: Operand,
+        a: impl Into<Operand>,
+        b: impl Into<Operand>,
+    ) -> Operand {
+        let (a, b) = (a.into(), b.into());
+        match (condition, self.type_of(a), self.type_of(b)) {
+            (Operand::Bool(truth), ..) => {
+                if truth {
+                    a
+                } else {
+                    b
+                }
+            }
+            _ if a == b => a,
+            (_, Scalar::Bool, _) => {
+                let otherwise = self.not(condition);
+                let (a, b) = (self.both(condition, a), self.both(otherwise, b));
+                self.either(a, b)
+            }
+            (_, Scalar::F32, Scalar::F32) => self.eval(Expr::Select(condition, a, b)),
+            _ => {
+                let (a, b) = (self.bits(a), self.bits(b));
+                self.eval(Expr::Select(condition, a, b))
+            }
+        }
+    }
+
+    /// A float's bits, or a word as it is.
+    pub fn bits(&mut self, x: Operand) -> Operand {
+        match x {
+            Operand::F32(bits) => bits.into(),
+            _ if self.type_of(x) == Scalar::U32 => x,
+            _ => self.bit_cast(x, Expr::ToBits),
+        }
+    }
+
+    /// The float with a word's bits, or a float as it is.
+    pub fn float(&mut self, x: Operand) -> Operand {
+        match x {
+            Operand::U32(bits)
+                if f32::from_bits(bits).is_finite() || self.target.defines_non_finite =>
+            {
+                Operand::F32(bits)
+            }
+            _ if self.type_of(x) == Scalar::F32 => x,
+            _ => self.bit_cast(x, Expr::FromBits),
+        }
+    }
+
+    fn bit_cast(&mut self, x: Operand, cast: fn(Operand) -> Expr) -> Operand {
+        if let Some(&before) = self.recast.get(&x).filter(|&&x| self.depth(x).is_some()) {
+            return before;
+        }
+        let result = self.eval(cast(x));
+        self.recast.insert(result, x);
+        result
+    }
+
+    /// The value of an expression, which is computed unless an equal one is in scope. One that
+    /// cannot fault is placed as far out as its operands allow.
+    pub fn eval(&mut self, mut expr: Expr) -> Operand {
+        let innermost = self.open.len() - 1;
+        if matches!(
+            expr,
+            Expr::Copy(_) | Expr::Shuffle(..) | Expr::Shared(_) | Expr::Remote { .. }
+        ) {
+            return Operand::Var(self.declare(innermost, expr));
+        }
+        self.hide_constants(&mut expr);
+        if let Some(&known) = self.open.iter().find_map(|block| block.known.get(&expr)) {
+            return known;
+        }
+        let depth = match expr {
+            Expr::Float(..) | Expr::ToInt(_) | Expr::Unpack { .. } | Expr::Pack(..) => innermost,
+            _ => (operands(&mut expr).into_iter())
+                .map(|operand| self.depth(*operand).unwrap_or(innermost))
+                .fold(0, usize::max),
+        };
+        let result = Operand::Var(self.declare(depth, expr.clone()));
+        self.open[depth].known.insert(expr, result);
+        result
+    }
+
+    /// WGSL refuses to compile a constant expression that overflows, which is for the checker to judge.
+    fn hide_constants(&mut self, expr: &mut Expr) {
+        let mut all = operands(expr);
+        if all.iter().any(|operand| matches!(operand, Operand::Var(_))) {
+            return;
+        }
+        if let Some(first) = all.first_mut() {
+            let bits = self.bits(**first);
+            let hidden = self.opaque(bits);
+            **first = if bits == **first {
+                hidden
+            } else {
+                self.float(hidden)
+            };
+        }
+    }
+
+    /// How many open blocks enclose the one that declares `operand`; `None` if that one is closed.
+    fn depth(&self, operand: Operand) -> Option<usize> {
+        let Operand::Var(var) = operand else {
+            return Some(0);
+        };
+        let id = self.declared_in[var.index()];
+        self.open.iter().position(|block| block.id == id)
+    }
+
+    fn declare(&mut self, depth: usize, expr: Expr) -> Var {
+        let ty = match expr {
+            Expr::Copy(x) | Expr::Select(_, x, _) | Expr::Shuffle(x, _) => self.type_of(x),
+            Expr::Float(func, _) if func.is_predicate() => Scalar::Bool,
+            Expr::Word(op, ..) if op.is_predicate() => Scalar::Bool,
+            Expr::And(..) | Expr::Or(..) | Expr::Not(_) => Scalar::Bool,
+            Expr::Float(..) | Expr::FromBits(_) | Expr::ToFloat(_) | Expr::Unpack { .. } => {
+                Scalar::F32
+            }
+            _ => Scalar::U32,
+        };
+        let var = self.variable(depth, ty);
+        self.open[depth].statements.push(Statement::Let(var, expr));
+        var
+    }
+
+    fn variable(&mut self, depth: usize, ty: Scalar) -> Var {
+        self.declared_in.push(self.open[depth].id);
+        self.variables.push(Variable {
+            ty,
+            mutable: false,
+            node: self.node,
+        });
+        Var(self.variables.len() as u32 - 1)
+    }
+
+    pub fn cell(&mut self, start: Operand) -> Cell {
+        let var = self.declare(self.open.len() - 1, Expr::Copy(start));
+        self.variables[var.index()].mutable = true;
+        Cell(var)
+    }
+
+    pub fn get(&mut self, cell: Cell) -> Operand {
+        self.eval(Expr::Copy(Operand::Var(cell.0)))
+    }
+
+    pub fn set(&mut self, cell: Cell, value: Operand) {
+        self.push(Statement::Set(cell.0, value));
+    }
+
+    pub fn address(&mut self, slot: Slot, width: u32, index: Operand) -> Address {
+        Address {
+            buffer: intern(&mut self.slots, slot),
+            width,
+            index,
+        }
+    }
+
+    pub fn load(&mut self, address: Address) -> SmallVec<[Operand; 4]> {
+        let depth = self.open.len() - 1;
+        let words = (0..address.width.div_ceil(4)).map(|_| self.variable(depth, Scalar::U32));
+        let words: SmallVec<[Var; 4]> = words.collect();
+        self.push(Statement::Load(words.clone(), address));
+        words.into_iter().map(Operand::Var).collect()
+    }
+
+    pub fn share(&mut self, index: Operand, value: Operand) {
+        let value = self.bits(value);
+        self.push(Statement::Share { index, value });
+    }
+
+    /// Makes shared memory at least this long.
+    pub fn reserve_shared(&mut self, words: u32) {
+        self.shared_words = self.shared_words.max(words);
+    }
+
+    pub fn barrier(&mut self, scope: Scope) {
+        self.push(Statement::Barrier(scope));
+    }
+
+    pub fn push(&mut self, statement: Statement) {
+        let innermost = self.open.len() - 1;
+        self.open[innermost].statements.push(statement);
+    }
+
+    /// Emits `body` under a condition.
+    pub fn when(&mut self, condition: Operand, body: impl FnOnce(&mut Self)) {
+        if condition == TRUE {
+            return body(self);
+        }
+        let block = self.block(body);
+        self.push(Statement::If(condition, block));
+    }
+
+    /// What `body` gives where `condition` holds, and `otherwise` elsewhere.
+    pub fn or_else(
+        &mut self,
+        condition: Operand,
+        otherwise: &[Operand],
+        body: impl FnOnce(&mut Self) -> Vec<Operand>,
+    ) -> Vec<Operand> {
+        if condition == TRUE {
+            return body(self);
+        }
+        let cells: Vec<_> = otherwise.iter().map(|&x| self.cell(x)).collect();
+        self.when(condition, |code| {
+            for (&cell, value) in cells.iter().zip(body(code)) {
+                code.set(cell, value);
+            }
+        });
+        cells.into_iter().map(|cell| Operand::Var(cell.0)).collect()
+    }
+
+    /// Emits `body` for each number below `count`.
+    pub fn repeat(&mut self, count: Operand, body: impl FnOnce(&mut Self, Operand)) {
+        let mut counter = Var(0);
+        let body = self.block(|code| {
+            counter = code.variable(code.open.len() - 1, Scalar::U32);
+            body(code, Operand::Var(counter));
+        });
+        self.push(Statement::For {
+            counter,
+            count,
+            body,
+        });
+    }
+
+    fn block(&mut self, body: impl FnOnce(&mut Self)) -> Vec<Statement> {
+        self.open.push(Block {
+            id: self.blocks,
+            ..Block::default()
+        });
+        self.blocks += 1;
+        body(self);
+        self.close()
+    }
+
+    /// Ends the innermost block.
+    pub(super) fn close(&mut self) -> Vec<Statement> {
+        self.open.pop().unwrap_or_default().statements
+    }
+}
+
+/// The position of `item` in `list`, to which it is added if it is new.
+pub(crate) fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter()
+        .position(|known| *known == item)
+        .unwrap_or_else(|| {
+            list.push(item);
+            list.len() - 1
+        })
+}
+
+pub(super) fn operands(expr: &mut Expr) -> SmallVec<[&mut Operand; 4]> {
+    use Expr::*;
+    match expr {
+        Param(_) | Thread | Group(_) => SmallVec::new(),
+        Copy(a)
+        | Not(a)
+        | ToBits(a)
+        | FromBits(a)
+        | ToFloat(a)
+        | ToInt(a)
+        | Shuffle(a, _)
+        | Shared(a)
+        | Unpack { word: a, .. } => [a].into_iter().collect(),
+        Word(_, a, b) | And(a, b) | Or(a, b) | Pack(_, a, b) | Remote { rank: a, index: b } => {
+            [a, b].into_iter().collect()
+        }
+        Select(a, b, c) => [a, b, c].into_iter().collect(),
+        Float(_, args) => args.iter_mut().collect(),
+    }
+}

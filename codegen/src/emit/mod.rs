@@ -1,0 +1,16 @@
+//! Builds kernel IR: the meaning of each op and type in words and floats. It knows nothing of
+//! regions or of which thread does what.
+
+mod code;
+mod element;
+mod finish;
+mod float;
+mod integer;
+mod memory;
+mod monoid;
+
+pub(crate) use code::{Code, TRUE, ZERO, intern};
+pub(crate) use element::{Element, words};
+pub(crate) use finish::Body;
+pub(crate) use memory::{Fetched, Port};
+pub(crate) use monoid::{Monoid, accumulate};

@@ -1,0 +1,306 @@
+//! Divides a graph into regions, one for each step of the manifest.
+//!
+//! Regions are made last first. Each starts from the latest node that still has to be stored, takes
+//! in all that it can compute for itself, and leaves what it must load to be stored by an earlier
+//! one. It then adopts other stores that fit its space and need nothing more from memory.
+
+mod grow;
+mod in_place;
+mod region;
+mod space;
+
+pub(crate) use in_place::overwrite;
+pub(crate) use region::{Kind, Region, Value, ValueId, Write};
+pub(crate) use space::Space;
+
+use crate::index::Index;
+use crate::manifest::Slot;
+use actlow_ir::{Axes, Dim, Graph, NodeId, Op, Type};
+use grow::{Growth, folds_nothing, loaded, narrowing_cuts};
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+
+/// How many stores a region tries to adopt in vain before it gives up, which keeps time linear.
+const MOST_REFUSALS: usize = 8;
+
+pub(crate) struct Fused {
+    /// In the order of execution.
+    pub regions: Vec<Region>,
+    /// The type of each [`Slot::Scratch`].
+    pub scratch: Vec<Type>,
+}
+
+/// Fuses `graph` into regions that each bind at most `most_buffers` tensors.
+pub(crate) fn fuse(graph: &Graph, most_buffers: usize) -> Fused {
+    let mut fuser = Fuser {
+        graph,
+        most_buffers,
+        anchors: anchors(graph),
+        computed: vec![0; graph.nodes().len()],
+        pending: BTreeMap::new(),
+        scratch: Vec::new(),
+    };
+    for (index, output) in graph.outputs().iter().enumerate() {
+        fuser.store_whole(output.node, Slot::Output(index));
+    }
+    let mut regions = Vec::new();
+    while let Some((&node, _)) = fuser.pending.last_key_value() {
+        match graph[node].op {
+            Op::Concat(axis) => fuser.store_parts(node, axis),
+            _ => regions.push(fuser.region_from(node)),
+        }
+    }
+    regions.reverse();
+    Fused {
+        regions,
+        scratch: fuser.scratch,
+    }
+}
+
+struct Fuser<'a> {
+    graph: &'a Graph,
+    most_buffers: usize,
+    anchors: Vec<Option<NodeId>>,
+    computed: Vec<u8>,
+    /// The stores that no region makes yet. They will all come before the region being made.
+    pending: BTreeMap<NodeId, Vec<Destination>>,
+    scratch: Vec<Type>,
+}
+
+#[derive(Clone)]
+struct Destination {
+    slot: Slot,
+    ty: Type,
+    /// From the innermost `concat` outwards; empty if the node is the whole tensor.
+    placements: Vec<Placement>,
+}
+
+/// Each `block` elements of a part go `start` elements into a `stride` of the joined tensor.
+#[derive(Clone)]
+struct Placement {
+    block: Dim,
+    stride: Dim,
+    start: Dim,
+}
+
+impl Placement {
+    fn apply(&self, position: &Index) -> Index {
+        let (outer, inner) = position.divide(&self.block);
+        outer * &self.stride + inner + self.start.clone().into()
+    }
+}
+
+/// A region that may yet adopt more stores.
+struct Candidate {
+    region: Region,
+    roots: Vec<NodeId>,
+    results: Vec<ValueId>,
+}
+
+impl Fuser<'_> {
+    fn store(&mut self, node: NodeId, destination: Destination) {
+        if Dim::product(&self.graph[node].ty.shape) != Dim::default() {
+            self.pending.entry(node).or_default().push(destination);
+        }
+    }
+
+    fn store_whole(&mut self, node: NodeId, slot: Slot) {
+        let destination = Destination {
+            slot,
+            ty: self.graph[node].ty.clone(),
+            placements: Vec::new(),
+        };
+        self.store(node, destination);
+    }
+
+    /// A `concat` is no work of its own: each part is written straight into its place.
+    fn store_parts(&mut self, joined: NodeId, axis: usize) {
+        let node = &self.graph[joined];
+        for whole in self.pending.remove(&joined).unwrap_or_default() {
+            let mut start = Dim::default();
+            for &part in &node.args {
+                let block = Dim::product(&self.graph[part].ty.shape[axis..]);
+                let next = &start + &block;
+                let mut destination = whole.clone();
+                let stride = Dim::product(&node.ty.shape[axis..]);
+                destination.placements.insert(
+                    0,
+                    Placement {
+                        block,
+                        stride,
+                        start,
+                    },
+                );
+                self.store(part, destination);
+                start = next;
+            }
+        }
+    }
+
+    fn region_from(&mut self, root: NodeId) -> Region {
+        let mut cuts = FxHashSet::default();
+        let mut candidate = loop {
+            let candidate = (self.grow(&[root], self.space_of(root), &cuts))
+                .expect("a node fits its own space");
+            // One buffer is for the root, and one for the partial results of long rows.
+            let more = narrowing_cuts(&candidate.region, self.most_buffers - 2);
+            if more.is_empty() {
+                break candidate;
+            }
+            cuts.extend(more);
+        };
+        let mut refusals = 0;
+        for (&other, _) in self.pending.range(..root).rev() {
+            match self.adopt(&candidate, other, &cuts) {
+                Some(larger) => candidate = larger,
+                None if refusals == MOST_REFUSALS => break,
+                None => refusals += 1,
+            }
+        }
+        self.commit(candidate)
+    }
+
+    fn space_of(&self, id: NodeId) -> Space {
+        let node = &self.graph[id];
+        match (&node.op, self.anchors[id.index()]) {
+            (&(Op::Scan { axis, .. } | Op::Recurrence(axis)), _) => {
+                Space::folding(&node.ty.shape, Axes::one(axis))
+            }
+            (_, Some(anchor)) => match self.graph[anchor].op {
+                Op::Reduce(_, axes) => {
+                    Space::folding(&self.graph[self.graph[anchor].args[0]].ty.shape, axes)
+                }
+                _ => unreachable!("an anchor is a reduction"),
+            },
+            (_, None) => Space::flat(&node.ty.shape),
+        }
+    }
+
+    fn grow(&self, roots: &[NodeId], space: Space, cuts: &FxHashSet<NodeId>) -> Option<Candidate> {
+        let flat = Space::flat(&self.graph[roots[0]].ty.shape);
+        let growth = Growth {
+            graph: self.graph,
+            space,
+            computed: &self.computed,
+            cuts,
+        };
+        let (region, results) = growth.grow(roots)?;
+        if !region.has(Kind::Reduce) && !region.has(Kind::Scan) && region.space != flat {
+            return self.grow(roots, flat, cuts);
+        }
+        Some(Candidate {
+            region,
+            roots: roots.to_vec(),
+            results,
+        })
+    }
+
+    /// `candidate` with `other` as one more root, if that stores nothing that was not to be stored.
+    fn adopt(
+        &self,
+        candidate: &Candidate,
+        other: NodeId,
+        cuts: &FxHashSet<NodeId>,
+    ) -> Option<Candidate> {
+        let before = &candidate.region;
+        let space = if before.has(Kind::Reduce) {
+            before.space.clone()
+        } else {
+            self.space_of(other)
+        };
+        let larger = self.grow(&[&candidate.roots[..], &[other]].concat(), space, cuts)?;
+        let (old, new) = (loaded(before), loaded(&larger.region));
+        let is_free = |&node: &NodeId| match self.graph[node].op {
+            Op::Input(_) => true,
+            _ => {
+                !larger.roots.contains(&node) && (old.contains(&node) || self.home(node).is_some())
+            }
+        };
+        let writes: usize = larger
+            .roots
+            .iter()
+            .map(|root| self.pending[root].len())
+            .sum();
+        let fits = new.len() + writes < self.most_buffers;
+        (fits && !larger.region.has(Kind::Scan) && new.iter().all(is_free)).then_some(larger)
+    }
+
+    /// Where a region made now can load `node` from.
+    fn home(&self, node: NodeId) -> Option<Slot> {
+        if let Op::Input(index) = self.graph[node].op {
+            return Some(Slot::Input(index));
+        }
+        let mut destinations = self.pending.get(&node)?.iter();
+        let whole = destinations.find(|destination| destination.placements.is_empty());
+        whole.map(|destination| destination.slot)
+    }
+
+    fn commit(&mut self, candidate: Candidate) -> Region {
+        let mut region = candidate.region;
+        let loads = loaded(&region);
+        let room = self.most_buffers - loads.len() - 1;
+        for (root, value) in candidate.roots.into_iter().zip(candidate.results) {
+            let mut destinations = self.pending.remove(&root).unwrap_or_default();
+            for surplus in destinations.split_off(room.min(destinations.len())) {
+                self.store(root, surplus);
+            }
+            let own = &region.values[value];
+            region
+                .writes
+                .extend(destinations.into_iter().map(|destination| {
+                    Write {
+                        value,
+                        slot: destination.slot,
+                        ty: destination.ty,
+                        position: (destination.placements.iter())
+                            .fold(Index::clone(&own.position), |position, placement| {
+                                placement.apply(&position)
+                            }),
+                        varies: own.kind == Kind::Scan || region.space.varies(&own.position),
+                    }
+                }));
+        }
+        for node in loads {
+            let slot = self.home(node).unwrap_or_else(|| self.spill(node));
+            region.homes.insert(node, slot);
+        }
+        let computed = region
+            .values
+            .iter()
+            .filter(|value| value.kind != Kind::Load);
+        for node in computed.map(|value| value.node).collect::<FxHashSet<_>>() {
+            self.computed[node.index()] = self.computed[node.index()].saturating_add(1);
+        }
+        region
+    }
+
+    fn spill(&mut self, node: NodeId) -> Slot {
+        let slot = Slot::Scratch(self.scratch.len());
+        self.scratch.push(self.graph[node].ty.clone());
+        self.store_whole(node, slot);
+        slot
+    }
+}
+
+/// For each node, the latest reduction behind it whose operand or result has as many elements as
+/// it has. That reduction's space is the one in which they can share a kernel.
+fn anchors(graph: &Graph) -> Vec<Option<NodeId>> {
+    let count = |id: NodeId| Dim::product(&graph[id].ty.shape);
+    let mut anchors: Vec<Option<NodeId>> = Vec::new();
+    for (id, node) in graph.nodes() {
+        let matches = |&anchor: &NodeId| {
+            [anchor, graph[anchor].args[0]]
+                .map(count)
+                .contains(&count(id))
+        };
+        anchors.push(match node.op {
+            Op::Reduce(..) => (!folds_nothing(graph, node)).then_some(id),
+            Op::Map(_) | Op::Cast | Op::Reshape | Op::Broadcast => {
+                let inherited = node.args.iter().filter_map(|arg| anchors[arg.index()]);
+                inherited.filter(matches).max()
+            }
+            _ => None,
+        });
+    }
+    anchors
+}

@@ -1,0 +1,276 @@
+//! What the schedules of reductions and scans share: a team at work on its rows.
+
+use super::classes::Tiling;
+use super::layout::{multiple, vector_lanes};
+use super::strip::{Evaluator, Strip, contributions};
+use super::team::Team;
+use super::{Draft, Grid, below};
+use crate::emit::{Code, Element, Monoid, TRUE};
+use crate::fuse::{Kind, ValueId};
+use crate::kernel::Operand;
+use crate::manifest::Size;
+use std::slice;
+
+/// One thread's view of the row that its team works on. Across strided rows it has a vector of them.
+pub(super) struct Rows<'a> {
+    pub eval: Evaluator<'a>,
+    pub tiling: Tiling,
+    pub team: Team,
+    pub strip: Strip,
+    /// The number of the first row in `strip`.
+    pub first: Operand,
+    /// The tile that the team is to take, where several teams share a row.
+    pub tile: Operand,
+}
+
+impl<'a> Rows<'a> {
+    /// A kernel with `tiles` teams for each row.
+    pub fn kernel(
+        eval: Evaluator<'a>,
+        tiling: Tiling,
+        tiles: Size,
+        body: impl FnOnce(&mut Code<'a>, &mut Self),
+    ) -> Draft {
+        let (mut formation, space) = (tiling.formation, &eval.region.space);
+        let lanes = if formation.across {
+            eval.layout.lanes
+        } else {
+            1
+        };
+        if formation.across && lanes == 1 {
+            // Without vectors, it takes more teams to fill a line of the cache.
+            formation.teams = formation
+                .teams
+                .max((eval.cx.limits.threads.min(512) / formation.members).min(32));
+        }
+        let together = formation.teams * lanes;
+        let blocks = Size::from(space.rows()).div_ceil(u64::from(together));
+        let grid = Grid {
+            threads: formation.threads(),
+            cluster: formation.cluster,
+            groups: blocks.clone() * tiles.clone() * u64::from(formation.cluster),
+        };
+        grid.kernel(eval.cx, |code, group| {
+            let team = Team::new(code, &eval.cx.limits, formation, group);
+            let cluster = code.div(group, formation.cluster);
+            // Groups that start together read neighbouring memory.
+            let (block, tile) = if formation.across && tiles != Size::Fixed(1) {
+                let blocks = code.divisor(blocks);
+                (code.rem(cluster, blocks), code.div(cluster, blocks))
+            } else {
+                let tiles = code.divisor(tiles);
+                (code.div(cluster, tiles), code.rem(cluster, tiles))
+            };
+            let slot = code.mad(block, formation.teams, team.number);
+            let first = code.mul(slot, lanes);
+            let exists = below(code, first, &space.rows().into(), together.into());
+            let strip = eval.strip(code, None, first, lanes, exists);
+            let mut rows = Self {
+                eval,
+                tiling,
+                team,
+                strip,
+                first,
+                tile,
+            };
+            let loads: Vec<_> = eval.region.of_kind(Kind::Load).collect();
+            eval.fetch(code, slice::from_mut(&mut rows.strip), &loads, false);
+            body(code, &mut rows);
+            rows.team.disband(code);
+        })
+    }
+
+    pub fn length(&self) -> Size {
+        self.eval.region.space.row_length().into()
+    }
+
+    /// The lanes in a strip along the row, and how many of those are elements of one row.
+    fn lanes(&self) -> (u32, u32) {
+        let lanes = self.eval.layout.lanes;
+        (
+            lanes,
+            if self.tiling.formation.across {
+                1
+            } else {
+                lanes
+            },
+        )
+    }
+
+    /// The thread's strips in a tile of a reduction.
+    ///
+    /// Which elements a thread takes fixes the bits, so it cannot depend on alignment. Threads take
+    /// turns by vectors if the length allows those at all, and else by single elements.
+    pub fn strips(&self, code: &mut Code, tile: Operand) -> Vec<Strip> {
+        let Evaluator { cx, region, .. } = self.eval;
+        let size = u64::from(self.tiling.formation.size());
+        let (lanes, step) = self.lanes();
+        let vector = if self.tiling.formation.across {
+            1
+        } else {
+            vector_lanes(cx, region)
+        };
+        let by_vectors = match step {
+            1 => multiple(&region.space.innermost().extent, vector),
+            _ => Size::Fixed(1),
+        };
+        let vector = u64::from(vector);
+        let member_stride = by_vectors.clone() * (vector - 1) + 1;
+        let lane_stride = Size::Fixed(size) - by_vectors * (size - 1);
+        let (member, stride) = (self.team.position(code), code.size(lane_stride.clone()));
+        let spacing = code.size(member_stride.clone());
+        let start = code.mul(tile, self.tiling.length() as u32);
+        let first = code.mad(member, spacing, start);
+        let mut strips = Vec::new();
+        for nth in (0..u64::from(self.tiling.depth)).step_by(step as usize) {
+            let (vectors, lane) = (nth / vector * vector * size, nth % vector);
+            let lowest = lane_stride.clone() * lane + vectors;
+            let highest = lowest.clone() + member_stride.clone() * (size - 1);
+            let offset = code.mad(stride, lane as u32, vectors as u32);
+            let column = code.add(first, offset);
+            let is_short = |than: Size| self.length().at_most(than).as_fixed();
+            let exists = match (is_short(lowest), is_short(highest)) {
+                (Some(1), _) => continue,
+                (_, Some(0)) if start == Operand::U32(0) => TRUE,
+                _ => below(code, column, &self.length(), self.tiling.length()),
+            };
+            strips.push(
+                self.eval
+                    .strip(code, Some(&self.strip), column, lanes, exists),
+            );
+        }
+        strips
+    }
+
+    /// The thread's strips in a tile, if it is to have consecutive elements of a row of `length`.
+    pub fn consecutive_strips(
+        &self,
+        code: &mut Code,
+        tile: Operand,
+        length: &Size,
+    ) -> Vec<(Operand, Strip)> {
+        let (lanes, step) = self.lanes();
+        let member = self.team.position(code);
+        let slot = code.mad(tile, self.tiling.formation.size(), member);
+        let strip = |nth| {
+            let column = code.mad(slot, self.tiling.depth, nth);
+            let exists = below(code, column, length, self.tiling.length());
+            (
+                column,
+                self.eval
+                    .strip(code, Some(&self.strip), column, lanes, exists),
+            )
+        };
+        (0..self.tiling.depth)
+            .step_by(step as usize)
+            .map(strip)
+            .collect()
+    }
+
+    /// Computes those of `needed` that do not vary along the row.
+    pub fn prepare(&mut self, code: &mut Code, needed: &[ValueId]) {
+        code.when(self.strip.guard, |code| {
+            self.eval.compute(code, None, &mut self.strip, needed)
+        });
+    }
+
+    /// The monoid of each reduction in `stage`, for each of the thread's rows.
+    pub fn monoids(&self, stage: &[ValueId]) -> Vec<Monoid> {
+        let each = |&id: &ValueId| vec![self.eval.monoid(id); self.strip.lanes as usize];
+        stage.iter().flat_map(each).collect()
+    }
+
+    /// What the thread's `strips` give to each of [`Rows::monoids`]. The row must be prepared.
+    pub fn partials(
+        &self,
+        code: &mut Code,
+        stage: &[ValueId],
+        strips: &mut [Strip],
+    ) -> Vec<Element> {
+        let (eval, row) = (&self.eval, &self.strip);
+        let needed = eval.region.needed(eval.region.operands(stage));
+        eval.fetch(code, strips, &needed, true);
+        self.fold(code, stage, strips, |code, strip| {
+            eval.compute(code, Some(row), strip, &needed);
+            let mut partials = Vec::new();
+            for &id in stage {
+                let terms = eval.terms(code, row, strip, id);
+                for of_one_row in terms.chunks(self.lanes().1 as usize) {
+                    partials.push(eval.monoid(id).tree(code, of_one_row.to_vec()));
+                }
+            }
+            partials
+        })
+    }
+
+    /// Combines what `each` strip gives to each of [`Rows::monoids`].
+    pub fn fold(
+        &self,
+        code: &mut Code,
+        stage: &[ValueId],
+        strips: &mut [Strip],
+        each: impl FnMut(&mut Code, &mut Strip) -> Vec<Element>,
+    ) -> Vec<Element> {
+        let monoids = self.monoids(stage);
+        let given = contributions(code, strips, &monoids, each);
+        let tree = |(nth, monoid): (usize, &Monoid)| {
+            monoid.tree(code, given.iter().map(|strip| strip[nth].clone()).collect())
+        };
+        monoids.iter().enumerate().map(tree).collect()
+    }
+
+    /// Combines the members' `partials`.
+    pub fn totals(
+        &mut self,
+        code: &mut Code,
+        stage: &[ValueId],
+        partials: Vec<Element>,
+    ) -> Vec<Element> {
+        let partials = self.monoids(stage).into_iter().zip(partials).collect();
+        self.team.reduce(code, partials)
+    }
+
+    /// Makes the combination of the members' `partials` the value of each reduction in `stage`.
+    pub fn conclude(&mut self, code: &mut Code, stage: &[ValueId], partials: Vec<Element>) {
+        let totals = self.totals(code, stage, partials);
+        let length = code.size(self.length());
+        let is_empty = code.eq(length, 0);
+        for (&id, totals) in stage.iter().zip(totals.chunks(self.strip.lanes as usize)) {
+            let nothing = self.eval.monoid(id).of_nothing(code);
+            let value = |total| code.choose(is_empty, &nothing, total);
+            self.strip.values[id] = totals.iter().map(value).collect();
+        }
+    }
+
+    /// Emits `body` for one member of each team that has a row.
+    pub fn once(&self, code: &mut Code, body: impl FnOnce(&mut Code)) {
+        let position = self.team.position(code);
+        let leads = code.eq(position, 0);
+        let condition = code.both(self.strip.guard, leads);
+        code.when(condition, body);
+    }
+
+    /// Computes all that the writes need and that does not vary along the row.
+    pub fn prepare_writes(&mut self, code: &mut Code) {
+        let region = self.eval.region;
+        self.prepare(
+            code,
+            &region.needed(region.writes.iter().map(|write| write.value)),
+        );
+    }
+
+    /// Stores the results that have one element for the row, which must be prepared.
+    pub fn write_row(&self, code: &mut Code) {
+        self.once(code, |code| {
+            for write in self.eval.region.writes_that(false) {
+                self.eval.store(code, None, &self.strip, write);
+            }
+        });
+    }
+
+    /// Stores the results that vary along the row, which must be prepared.
+    pub fn write_strips(&self, code: &mut Code, strips: &mut [Strip]) {
+        let writes = self.eval.region.writes_that(true);
+        self.eval.finish(code, Some(&self.strip), strips, &writes);
+    }
+}

@@ -1,0 +1,362 @@
+//! Loads, computes and stores a region's values at the places that a schedule gives a thread.
+
+use super::Context;
+use super::layout::{Access, Layout, Stepping};
+use crate::emit::{Code, Element, Fetched, Monoid, TRUE, ZERO};
+use crate::fuse::{Kind, Region, Value, ValueId, Write};
+use crate::index::{Atom, Index};
+use crate::kernel::Operand;
+use crate::manifest::{Size, Slot};
+use actlow_ir::{Dim, Op};
+use smallvec::SmallVec;
+
+/// Neighbouring places along the innermost run that all exist, or all do not, and what a thread
+/// knows there. A strip without a row strip is one itself, and holds the values that do not vary.
+pub(super) struct Strip {
+    /// Whether the places exist. Nothing is loaded, computed or stored for them otherwise.
+    pub guard: Operand,
+    pub lanes: u32,
+    /// Those of the first place, along each run.
+    pub coordinates: Vec<Operand>,
+    fetched: Vec<Vec<Fetched>>,
+    /// Each value, in each lane so far.
+    pub values: Vec<Vec<Element>>,
+}
+
+impl Strip {
+    fn coordinates_of(&self, code: &mut Code, lane: u32) -> Vec<Operand> {
+        let mut coordinates = self.coordinates.clone();
+        if let Some(innermost) = coordinates.last_mut() {
+            *innermost = code.add(*innermost, lane);
+        }
+        coordinates
+    }
+}
+
+/// Runs `each` on every strip under its guard, testing once for neighbours that share one.
+pub(super) fn guarded(
+    code: &mut Code,
+    strips: &mut [Strip],
+    mut each: impl FnMut(&mut Code, &mut Strip),
+) {
+    for group in strips.chunk_by_mut(|a, b| a.guard == b.guard) {
+        code.when(group[0].guard, |code| {
+            group.iter_mut().for_each(|strip| each(code, strip))
+        });
+    }
+}
+
+/// The element of each monoid that `each` gives for every strip, or padding where it does not exist.
+pub(super) fn contributions(
+    code: &mut Code,
+    strips: &mut [Strip],
+    monoids: &[Monoid],
+    mut each: impl FnMut(&mut Code, &mut Strip) -> Vec<Element>,
+) -> Vec<Vec<Element>> {
+    let padding: Vec<_> = monoids.iter().map(|monoid| monoid.padding(code)).collect();
+    let mut all = Vec::new();
+    for group in strips.chunk_by_mut(|a, b| a.guard == b.guard) {
+        let otherwise: Vec<_> = group
+            .iter()
+            .flat_map(|_| padding.iter().flatten())
+            .copied()
+            .collect();
+        let given = code.or_else(group[0].guard, &otherwise, |code| {
+            group
+                .iter_mut()
+                .flat_map(|strip| each(code, strip))
+                .flatten()
+                .collect()
+        });
+        let mut given = given.into_iter();
+        for _ in group {
+            all.push(
+                padding
+                    .iter()
+                    .map(|like| given.by_ref().take(like.len()).collect())
+                    .collect(),
+            );
+        }
+    }
+    all
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Evaluator<'a> {
+    pub cx: &'a Context<'a>,
+    pub region: &'a Region,
+    pub layout: &'a Layout,
+}
+
+impl Evaluator<'_> {
+    /// The strip at `index` among the folded runs if there is a `row`, and else among the others.
+    pub fn strip(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        index: Operand,
+        lanes: u32,
+        guard: Operand,
+    ) -> Strip {
+        let runs = &self.region.space.runs;
+        let mut coordinates = row.map_or(vec![ZERO; runs.len()], |row| row.coordinates.clone());
+        let own: Vec<_> = (0..runs.len())
+            .filter(|&run| runs[run].folded == row.is_some())
+            .collect();
+        let mut outer = index;
+        for &run in own.iter().skip(1).rev() {
+            let extent = code.divisor(&runs[run].extent);
+            coordinates[run] = code.rem(outer, extent);
+            outer = code.div(outer, extent);
+        }
+        if let Some(&first) = own.first() {
+            coordinates[first] = outer;
+        }
+        Strip {
+            guard: code.both(row.map_or(TRUE, |row| row.guard), guard),
+            lanes,
+            coordinates,
+            fetched: vec![Vec::new(); self.region.values.len()],
+            values: vec![Vec::new(); self.region.values.len()],
+        }
+    }
+
+    /// Issues the loads among `needed` that vary along a row, or else those that do not.
+    pub fn fetch(&self, code: &mut Code, strips: &mut [Strip], needed: &[ValueId], varying: bool) {
+        let is_wanted = |value: &Value| value.kind == Kind::Load && value.varies == varying;
+        guarded(code, strips, |code, strip| {
+            for &id in needed {
+                if is_wanted(&self.region.values[id]) && strip.fetched[id].is_empty() {
+                    code.node = Some(self.region.values[id].node);
+                    strip.fetched[id] =
+                        self.load(code, strip, &self.cx.load(self.region, id), varying);
+                }
+            }
+        });
+    }
+
+    fn load(&self, code: &mut Code, strip: &Strip, access: &Access, varying: bool) -> Vec<Fetched> {
+        let present = self.is_present(code, access, varying);
+        let one = |code: &mut Code, lane| {
+            let index = self.element(code, strip, lane, access);
+            code.fetch_one(self.layout.port(access, false), index, present)
+        };
+        match self.stepping(strip, access) {
+            Stepping::Scattered => (0..strip.lanes).map(|lane| one(code, lane)).collect(),
+            Stepping::Constant => vec![one(code, 0); strip.lanes as usize],
+            Stepping::Contiguous => {
+                let index = self.element(code, strip, 0, access);
+                code.fetch_many(self.layout.port(access, true), index, strip.lanes, present)
+            }
+        }
+    }
+
+    /// Whether the tensor has elements. It may have none where the strip exists, as when a row of
+    /// length 0 is asked for its first.
+    fn is_present(&self, code: &mut Code, access: &Access, varying: bool) -> Operand {
+        let space = &self.region.space;
+        let places = if varying { space.count() } else { space.rows() };
+        let doubtful = (access.ty.shape.iter())
+            .filter(|dim| dim.as_fixed().is_none() && places.divide(dim).is_none());
+        let count = code.size(Dim::product(doubtful));
+        code.lt(0, count)
+    }
+
+    fn stepping(&self, strip: &Strip, access: &Access) -> Stepping {
+        match strip.lanes {
+            1 => Stepping::Scattered,
+            _ => self.layout.stepping(access),
+        }
+    }
+
+    /// The index in its buffer of the element that `access` touches in a lane.
+    fn element(&self, code: &mut Code, strip: &Strip, lane: u32, access: &Access) -> Operand {
+        let coordinates = strip.coordinates_of(code, lane);
+        let start = match access.slot {
+            Slot::Scratch(_) => ZERO,
+            slot => code.size(Size::Offset(slot)),
+        };
+        if self.layout.is_dense(access) {
+            return evaluate(code, access.position, &coordinates, start);
+        }
+        let (row, column) = access.position.divide(&access.row_length());
+        let row = evaluate(code, &row, &coordinates, ZERO);
+        let stride = code.size(Size::RowStride(access.slot));
+        let start = code.mad(row, stride, start);
+        evaluate(code, &column, &coordinates, start)
+    }
+
+    /// Computes those of `needed` that belong to `strip` and that it lacks. Its guard must hold.
+    pub fn compute(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        strip: &mut Strip,
+        needed: &[ValueId],
+    ) {
+        for lane in 0..strip.lanes {
+            for &id in needed {
+                let value = &self.region.values[id];
+                if value.varies == row.is_some() && strip.values[id].len() == lane as usize {
+                    code.node = Some(value.node);
+                    let element = self.compute_one(code, row, strip, lane, id);
+                    strip.values[id].push(element);
+                }
+            }
+        }
+    }
+
+    fn compute_one(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        strip: &Strip,
+        lane: u32,
+        id: ValueId,
+    ) -> Element {
+        let (graph, value) = (self.cx.graph, &self.region.values[id]);
+        let node = &graph[value.node];
+        let dtype = node.ty.dtype;
+        if value.kind == Kind::Load {
+            let may_be_infinite = self.cx.infinite[value.node.index()];
+            return code.decode(dtype, &strip.fetched[id][lane as usize], may_be_infinite);
+        }
+        let operand_dtype = node.args.last().map_or(dtype, |&arg| graph[arg].ty.dtype);
+        let args = value
+            .args
+            .iter()
+            .map(|&arg| self.get(row, strip, lane, arg).clone());
+        let args: SmallVec<[Element; 3]> = args.collect();
+        match &node.op {
+            Op::Const(number) => code.number(dtype, number),
+            Op::Size(dim) => {
+                let size = code.size(dim);
+                code.count_as(dtype, size)
+            }
+            Op::Iota(axis) => {
+                let coordinates = strip.coordinates_of(code, lane);
+                let index = value.position.along(&node.ty.shape, *axis);
+                let index = evaluate(code, &index, &coordinates, ZERO);
+                code.count_as(dtype, index)
+            }
+            Op::Map(func) => code.map(*func, operand_dtype, &args),
+            Op::Cast => code.cast(operand_dtype, dtype, &args[0]),
+            Op::Reduce(..) => Monoid::of(value.node, node).of_nothing(code),
+            _ => self.sealed(code, row, strip, lane, value.args[0]),
+        }
+    }
+
+    fn get<'s>(
+        &self,
+        row: Option<&'s Strip>,
+        strip: &'s Strip,
+        lane: u32,
+        id: ValueId,
+    ) -> &'s Element {
+        match row {
+            Some(row) if !self.region.values[id].varies => {
+                &row.values[id][(lane % row.lanes) as usize]
+            }
+            _ => &strip.values[id][lane as usize],
+        }
+    }
+
+    /// A value for a fold or a layout op. The proof takes a tree of arithmetic to end at those, and
+    /// they leave nothing in the kernel that would end it.
+    fn sealed(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        strip: &Strip,
+        lane: u32,
+        id: ValueId,
+    ) -> Element {
+        let mut element = self.get(row, strip, lane, id).clone();
+        if matches!(self.cx.graph[self.region.values[id].node].op, Op::Map(func) if func.is_arithmetic())
+        {
+            element[0] = code.fence(element[0]);
+        }
+        element
+    }
+
+    pub fn monoid(&self, fold: ValueId) -> Monoid {
+        let node = self.region.values[fold].node;
+        Monoid::of(node, &self.cx.graph[node])
+    }
+
+    /// What each lane of `strip` gives to a reduction or a scan.
+    pub fn terms(
+        &self,
+        code: &mut Code,
+        row: &Strip,
+        strip: &Strip,
+        fold: ValueId,
+    ) -> Vec<Element> {
+        let value = &self.region.values[fold];
+        code.node = Some(value.node);
+        let term = |lane| {
+            let args = value
+                .args
+                .iter()
+                .flat_map(|&arg| self.sealed(code, Some(row), strip, lane, arg));
+            let args: Element = args.collect();
+            self.monoid(fold).typed(code, args)
+        };
+        (0..strip.lanes).map(term).collect()
+    }
+
+    /// Stores a value that has been computed. The guard of `strip` must hold.
+    pub fn store(&self, code: &mut Code, row: Option<&Strip>, strip: &Strip, write: &Write) {
+        code.node = Some(self.region.values[write.value].node);
+        let access = Access::from(write);
+        let elements: Vec<_> = (0..strip.lanes)
+            .map(|lane| self.get(row, strip, lane, write.value).clone())
+            .collect();
+        let vector = self.stepping(strip, &access) == Stepping::Contiguous;
+        let together = if vector { elements.len() } else { 1 };
+        for (lane, elements) in (0..).zip(elements.chunks(together)) {
+            let index = self.element(code, strip, lane, &access);
+            code.store(self.layout.port(&access, vector), index, elements);
+        }
+    }
+
+    /// Loads what `writes` need, computes them and stores them, in every strip.
+    pub fn finish(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        strips: &mut [Strip],
+        writes: &[&Write],
+    ) {
+        let needed = self.region.needed(writes.iter().map(|write| write.value));
+        self.fetch(code, strips, &needed, row.is_some());
+        guarded(code, strips, |code, strip| {
+            self.compute(code, row, strip, &needed);
+            writes
+                .iter()
+                .for_each(|write| self.store(code, row, strip, write));
+        });
+    }
+}
+
+/// `start + index`, summed outermost first so that places in one row share the first terms.
+fn evaluate(code: &mut Code, index: &Index, coordinates: &[Operand], start: Operand) -> Operand {
+    let constant = code.size(&index.constant);
+    let mut sum = code.add(start, constant);
+    for (atom, factor) in &index.terms {
+        let term = match atom {
+            Atom::Coordinate(run, _) => coordinates[*run],
+            Atom::Quotient(inner, divisor) | Atom::Remainder(inner, divisor) => {
+                let inner = evaluate(code, inner, coordinates, ZERO);
+                let divisor = code.divisor(divisor);
+                match atom {
+                    Atom::Quotient(..) => code.div(inner, divisor),
+                    _ => code.rem(inner, divisor),
+                }
+            }
+        };
+        let factor = code.size(factor);
+        sum = code.mad(term, factor, sum);
+    }
+    sum
+}
