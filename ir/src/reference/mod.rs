@@ -13,6 +13,8 @@ mod functions;
 mod layout;
 mod plain;
 mod semantics;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub use accuracy::{allowed_ulp, ulp_error};
