@@ -2,6 +2,12 @@
 
 pub mod check;
 pub mod expand;
+mod fence;
+mod lower;
 mod ranges;
+mod rewrite;
+mod stabilise;
 
+pub use lower::{Lowered, lower};
 pub use ranges::Ranges;
+pub use stabilise::Rewrite;

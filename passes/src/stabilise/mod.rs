@@ -1,0 +1,103 @@
+//! Rewrites a graph into an equal one that f32 arithmetic can evaluate.
+//!
+//! First a search chooses among identities ([`rules`]). Then each [`repair`] adds what no identity
+//! can: regimes, masks, scales and clamps, only where the ranges ask for them. Nothing here is
+//! trusted: the checker judges the result.
+
+mod algebra;
+mod estimate;
+mod raise;
+mod region;
+mod repair;
+mod rules;
+mod search;
+
+use actlow_ir::{Builder, DType, Error, Graph, Origin, Target};
+use rustc_hash::FxHashSet;
+use std::fmt;
+
+/// One use of a rule or a repair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[non_exhaustive]
+pub struct Rewrite {
+    /// Its name.
+    pub rule: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    /// What the user wrote where it applied.
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+impl fmt::Display for Rewrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.rule, self.summary)
+    }
+}
+
+/// The name of a rule or a repair, and what it does.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Law {
+    name: &'static str,
+    summary: &'static str,
+}
+
+impl Law {
+    const fn new(name: &'static str, summary: &'static str) -> Self {
+        Self { name, summary }
+    }
+}
+
+/// What the stabiliser has done.
+#[derive(Debug, Default)]
+pub(crate) struct Log {
+    pub rewrites: Vec<Rewrite>,
+    /// Whether a budget ended some search.
+    pub exhausted: bool,
+    seen: FxHashSet<Rewrite>,
+}
+
+impl Log {
+    fn note(&mut self, law: Law, origin: Origin) {
+        let rewrite = Rewrite {
+            rule: law.name,
+            summary: law.summary,
+            origin,
+        };
+        if self.seen.insert(rewrite) {
+            self.rewrites.push(rewrite);
+        }
+    }
+}
+
+/// Where the search looks for faults.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Sampling {
+    /// Within the promises, so that a safe form stays as cheap as it was.
+    Promised,
+    /// At every magnitude, for when the checker objects to what the promises allowed.
+    Unbounded,
+}
+
+/// The stable form of `graph`: all f32 between its inputs and outputs, with exact constants.
+pub(crate) fn stabilise(
+    graph: &Graph,
+    target: &Target,
+    sampling: Sampling,
+) -> Result<(Graph, Log), Error> {
+    let floats = graph
+        .outputs()
+        .iter()
+        .map(|output| graph[output.node].ty.dtype);
+    let precision = floats
+        .map(|dtype| if dtype.is_float() { dtype } else { DType::F32 })
+        .min()
+        .unwrap_or(DType::F32);
+    let goal = search::Goal { target, precision };
+    let mut log = Log::default();
+    let mut graph = region::improve(&raise::raise(graph)?, goal, sampling, &mut log)?;
+    for repair in repair::ALL {
+        graph = repair(&graph, &Builder::new(), goal, &mut log)?;
+    }
+    Ok((graph, log))
+}

@@ -1,0 +1,334 @@
+//! Cuts a graph into regions of bounded size, and searches each one once.
+
+use super::search::{self, Extent, Found, Goal, Leaf, Setting, Term};
+use super::{Log, Sampling};
+use crate::Ranges;
+use crate::rewrite::rewrite;
+use actlow_ir::{
+    Axes, Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Number, Op, Value,
+};
+use egg::{Id, RecExpr};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+/// A graph whose regions are all smaller than this is not cut any further.
+const MAX_TERMS: usize = 96;
+
+/// Whether rules look inside an op with operands of these types.
+pub fn is_transparent(op: &Op, mut operands: impl Iterator<Item = DType>) -> bool {
+    match op {
+        Op::Map(Func::Keep | Func::Fence | Func::IsInf | Func::Binade) => false,
+        Op::Map(Func::Select) => operands.nth(1) == Some(DType::F32),
+        Op::Map(_) | Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_) => {
+            operands.all(|dtype| dtype == DType::F32)
+        }
+        Op::Const(_) | Op::Size(_) => true,
+        _ => false,
+    }
+}
+
+/// Replaces each region by the best spelling that the search finds.
+pub fn improve(
+    graph: &Graph,
+    goal: Goal<'_>,
+    sampling: Sampling,
+    log: &mut Log,
+) -> Result<Graph, Error> {
+    let cuts = Cuts::new(graph);
+    let builder = &Builder::new();
+    let mut ranges = Ranges::default();
+    let mut values = FxHashMap::<NodeId, Value<'_>>::default();
+    let mut searched = FxHashMap::<RecExpr<Term>, Vec<(Setting, Found)>>::default();
+    let step = |id: NodeId, node: &Node, args: &[_]| {
+        let mut value = builder.copy(node, args);
+        if cuts.is_root[id.index()] && cuts.is_open[id.index()] && !node.args.is_empty() {
+            let region = Region::new(graph, &cuts, id);
+            let leaves: Vec<_> = region.leaves.iter().map(|leaf| values[leaf]).collect();
+            let setting = region.setting(graph, &leaves, &mut ranges, sampling);
+            let alike = searched.entry(region.terms.clone()).or_default();
+            let index = alike
+                .iter()
+                .position(|(other, _)| *other == setting)
+                .unwrap_or_else(|| {
+                    alike.push((
+                        setting.clone(),
+                        search::improve(&region.terms, &setting, goal),
+                    ));
+                    alike.len() - 1
+                });
+            let spelling = region.emit(graph, &alike[index], &leaves, builder, log);
+            value = spelling.map_or(value, |spelling| spelling.broadcast_to(&node.ty.shape));
+        }
+        values.insert(id, value);
+        value
+    };
+    rewrite(graph, builder, step, |_, value| value)
+}
+
+/// The graph whose only output is `rule`, and no other, applied to the root of `graph`'s first.
+#[cfg(test)]
+pub fn apply_alone(graph: &Graph, rule: &super::rules::Rule) -> Option<Graph> {
+    let builder = &Builder::new();
+    let inputs = builder.declare_inputs_of(graph);
+    let region = Region::new(graph, &Cuts::new(graph), graph.outputs()[0].node);
+    let input = |&leaf: &NodeId| {
+        inputs[graph
+            .inputs()
+            .iter()
+            .position(|input| input.node == leaf)
+            .expect("a leaf that is an input")]
+    };
+    let leaves: Vec<_> = region.leaves.iter().map(input).collect();
+    let setting = region.setting(graph, &leaves, &mut Ranges::default(), Sampling::Promised);
+    let found = search::apply_alone(&region.terms, &setting, rule)?;
+    builder.output(
+        "y",
+        region.emit(
+            graph,
+            &(setting, found),
+            &leaves,
+            builder,
+            &mut Log::default(),
+        )?,
+    );
+    builder.finish().ok()
+}
+
+/// Exact arithmetic on a folded root or logarithm leaves digits that mean nothing.
+fn readable(number: &Number) -> Number {
+    match number {
+        Number::Ratio(ratio) if ratio.numer().bits() > 48 => {
+            Number::from_f64(number.to_f64()).unwrap_or_else(|| number.clone())
+        }
+        _ => number.clone(),
+    }
+}
+
+/// Where regions end.
+struct Cuts {
+    /// Whether rules look inside the node.
+    is_open: Vec<bool>,
+    /// Whether something outside a region needs the node's value.
+    is_root: Vec<bool>,
+    /// Whether the regions above take the node as given, to stay small.
+    is_cut: Vec<bool>,
+}
+
+impl Cuts {
+    fn new(graph: &Graph) -> Self {
+        let is_open = |node: &Node| {
+            is_transparent(&node.op, node.args.iter().map(|&arg| graph[arg].ty.dtype))
+                && matches!(node.ty.dtype, DType::F32 | DType::Bool)
+        };
+        let is_open: Vec<_> = graph.nodes().map(|(_, node)| is_open(node)).collect();
+        let mut cuts = Self {
+            is_root: vec![false; is_open.len()],
+            is_cut: vec![false; is_open.len()],
+            is_open,
+        };
+        cuts.cut(graph, |_, size| size > MAX_TERMS);
+        if cuts.is_cut.contains(&true) {
+            let ranges = Ranges::of(graph);
+            cuts.cut(graph, |id, size| size > patience(ranges[id]));
+        }
+        let closed = graph
+            .live()
+            .filter(|(id, _)| !cuts.is_open[id.index()])
+            .flat_map(|(_, node)| node.args.iter().copied());
+        let needed: Vec<_> = closed
+            .chain(graph.outputs().iter().map(|output| output.node))
+            .collect();
+        cuts.is_root.clone_from(&cuts.is_cut);
+        needed
+            .into_iter()
+            .for_each(|id| cuts.is_root[id.index()] = true);
+        cuts
+    }
+
+    fn cut(&mut self, graph: &Graph, ends_region: impl Fn(NodeId, usize) -> bool) {
+        let mut cones = vec![BTreeSet::new(); self.is_open.len()];
+        for (id, node) in graph
+            .live()
+            .filter(|(id, node)| self.is_open[id.index()] && !node.args.is_empty())
+        {
+            let cone: BTreeSet<_> = node
+                .args
+                .iter()
+                .flat_map(|arg| &cones[arg.index()])
+                .copied()
+                .chain([id])
+                .collect();
+            self.is_cut[id.index()] = ends_region(id, cone.len());
+            if !self.is_cut[id.index()] {
+                cones[id.index()] = cone;
+            }
+        }
+    }
+}
+
+/// How large a region of a long graph grows before it ends at a value with this range.
+///
+/// A value that overflows needs the terms above it. So, less surely, does one that is positive or
+/// lies within ±1, since a logarithm, a quotient or a complement is likely to follow.
+fn patience(range: Interval) -> usize {
+    let fits = range.magnitude() <= DType::F32.largest() * (1.0 + 1e-9);
+    match (fits, range.lo < 0.0 && range.magnitude() > 1.0) {
+        (true, true) => MAX_TERMS / 12,
+        (true, false) => MAX_TERMS / 3,
+        (false, _) => MAX_TERMS / 2,
+    }
+}
+
+/// The open nodes under one root.
+struct Region {
+    terms: RecExpr<Term>,
+    /// The node of each term.
+    nodes: Vec<NodeId>,
+    leaves: Vec<NodeId>,
+}
+
+impl Region {
+    fn new(graph: &Graph, cuts: &Cuts, root: NodeId) -> Self {
+        let mut region = Self {
+            terms: RecExpr::default(),
+            nodes: Vec::new(),
+            leaves: Vec::new(),
+        };
+        let is_inside =
+            |id: NodeId| cuts.is_open[id.index()] && (id == root || !cuts.is_cut[id.index()]);
+        region.add(graph, root, &is_inside);
+        region
+    }
+
+    fn add(&mut self, graph: &Graph, id: NodeId, is_inside: &impl Fn(NodeId) -> bool) -> Id {
+        if let Some(position) = self.nodes.iter().position(|&known| known == id) {
+            return position.into();
+        }
+        let term = if is_inside(id) {
+            Term::new(
+                graph[id].op.clone(),
+                graph[id]
+                    .args
+                    .iter()
+                    .map(|&arg| self.add(graph, arg, is_inside)),
+            )
+        } else {
+            self.leaves.push(id);
+            Term::new(Op::Input(self.leaves.len() - 1), [])
+        };
+        self.nodes.push(id);
+        self.terms.add(term)
+    }
+
+    fn setting(
+        &self,
+        graph: &Graph,
+        leaves: &[Value<'_>],
+        ranges: &mut Ranges,
+        sampling: Sampling,
+    ) -> Setting {
+        let finite = Interval::symmetric(DType::F32.largest());
+        let leaf = |&value: &Value<'_>| {
+            let range = ranges.get(value).clamp(finite);
+            let sampled = match sampling {
+                Sampling::Promised => range,
+                Sampling::Unbounded => Interval::new(
+                    if range.lo < 0.0 { finite.lo } else { range.lo },
+                    if range.hi > 1.0 { finite.hi } else { range.hi },
+                ),
+            };
+            Leaf {
+                range: sampled,
+                varying: value.ty().varying(),
+                boolean: value.dtype() == DType::Bool,
+            }
+        };
+        let mut setting = Setting {
+            leaves: leaves.iter().map(leaf).collect(),
+            ..Setting::default()
+        };
+        for (term, &id) in self.terms.iter().zip(&self.nodes) {
+            let axes = match term.op {
+                Op::Reduce(_, axes) => axes,
+                Op::Scan { axis, .. } | Op::Recurrence(axis) => Axes::one(axis),
+                Op::Size(ref dim) => {
+                    setting.sizes.push((dim.clone(), graph.size_range(dim)));
+                    continue;
+                }
+                _ => continue,
+            };
+            for axis in axes.iter() {
+                let dim = graph[graph[id].args[0]].ty.shape[axis].clone();
+                let (sizes, dim) = (graph.size_range(&dim), Some(dim));
+                match setting
+                    .extents
+                    .iter_mut()
+                    .find(|extent| extent.axis == axis)
+                {
+                    Some(extent) if extent.dim != dim => {
+                        *extent = Extent {
+                            axis,
+                            dim: None,
+                            sizes: sizes.hull(extent.sizes),
+                        }
+                    }
+                    Some(_) => {}
+                    None => setting.extents.push(Extent { axis, dim, sizes }),
+                }
+            }
+        }
+        setting
+    }
+
+    /// Builds what the search found; `None` if that has lost the length of an axis.
+    fn emit<'b>(
+        &self,
+        graph: &Graph,
+        (setting, found): &(Setting, Found),
+        leaves: &[Value<'b>],
+        builder: &'b Builder,
+        log: &mut Log,
+    ) -> Option<Value<'b>> {
+        let rank = graph[*self.nodes.last()?].ty.rank();
+        log.exhausted |= found.exhausted;
+        let mut values: Vec<Value<'b>> = Vec::new();
+        for step in &found.steps {
+            let origin = graph[self.nodes[step.source]].origin;
+            builder.at(origin);
+            if let Some(rule) = step.rule.filter(|_| !step.term.args.is_empty()) {
+                log.note(rule, origin);
+            }
+            let args: Vec<_> = step
+                .term
+                .args
+                .iter()
+                .map(|&arg| values[usize::from(arg)])
+                .collect();
+            // A rule may have cancelled whatever made a summand vary, but it still has its count.
+            let spread = |axes: Axes| {
+                let mut shape = args[0].with_rank(rank).ty().shape;
+                for extent in setting.along(axes) {
+                    if shape[extent.axis].is_one() {
+                        shape[extent.axis] = extent.dim.clone()?;
+                    }
+                }
+                Some(args[0].broadcast_to(&shape))
+            };
+            values.push(match step.term.op {
+                Op::Input(index) => leaves[index],
+                Op::Const(ref number) => builder.constant(readable(number), DType::F32),
+                Op::Size(ref dim) => builder.size(dim, DType::F32),
+                Op::Reduce(fold, axes) => spread(axes)?.reduce(fold, axes),
+                Op::Scan {
+                    fold,
+                    axis,
+                    exclusive,
+                } => spread(Axes::one(axis))?.scan(fold, axis, exclusive),
+                Op::Recurrence(axis) => spread(Axes::one(axis))?.recurrence(args[1], axis),
+                Op::Map(func) => builder.map(func, &args),
+                _ => return None,
+            });
+        }
+        values.pop()
+    }
+}

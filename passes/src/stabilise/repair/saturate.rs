@@ -1,0 +1,153 @@
+//! Clamps a value beyond which a function of it has levelled off, or become a straight line.
+//!
+//! The clamp is as wide as overflow allows, where a formula has long run out of features.
+
+use super::curve::{Curve, Pivots};
+use super::headroom::MAX_SHRINK;
+use super::{Goal, Log, confine, excess, is_constant, overflows, substitute};
+use crate::Ranges;
+use crate::rewrite::rewrite;
+use crate::stabilise::Law;
+use crate::stabilise::estimate::{is_known, round_to_f64};
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use rustc_hash::FxHashMap;
+
+const SATURATE: Law = Law::new(
+    "saturate",
+    "clamp an operand beyond which the result has levelled off",
+);
+
+/// What a curve does past the clamp, on one side.
+#[derive(Clone, Copy)]
+enum Tail {
+    Flat,
+    Slope(f64),
+}
+
+/// How to evaluate one curve.
+struct Saturation {
+    variable: NodeId,
+    bounds: Interval,
+    /// Each edge of `bounds` that the variable can pass, and what the curve does beyond it.
+    tails: Vec<(f64, Tail)>,
+}
+
+pub fn repair<'b>(
+    graph: &Graph,
+    builder: &'b Builder,
+    _: Goal<'_>,
+    log: &mut Log,
+) -> Result<Graph, Error> {
+    let ranges = Ranges::of(graph);
+    let pivots = Pivots::of(graph);
+    let at_risk = at_risk(graph, &ranges, &pivots);
+    let plans = pivots.outermost(graph, |id| {
+        let variable = pivots
+            .below(id)
+            .find(|pivot| !at_risk[pivot.index()])
+            .filter(|_| at_risk[id.index()])?;
+        let curve = Curve::new(graph, id, variable)?;
+        let plan = Saturation::fit(&curve, variable, ranges[variable], graph[id].ty.dtype)?;
+        Some((curve, plan))
+    });
+    let mut made = FxHashMap::default();
+    let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
+        let mut value = builder.copy(node, args);
+        if let Some(plan) = plans.get(&id) {
+            log.note(SATURATE, node.origin);
+            value = plan.apply(value, made[&plan.variable], ranges[plan.variable]);
+        }
+        made.insert(id, value);
+        value
+    };
+    rewrite(graph, builder, step, |_, value| value)
+}
+
+/// For each node, whether a power or an exponential between it and its pivots may overflow. A fixed
+/// fraction is the cheaper cure for the overflow of a sum or a multiple.
+fn at_risk(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<bool> {
+    let mut at_risk = vec![false; graph.nodes().len()];
+    for (id, node) in graph
+        .live()
+        .filter(|&(id, _)| pivots.below(id).next().is_some())
+    {
+        let worst_operand = node
+            .args
+            .iter()
+            .map(|&arg| excess(ranges[arg]))
+            .fold(1.0, f64::max);
+        let is_product =
+            node.op == Op::Map(Func::Mul) && !node.args.iter().any(|&arg| is_constant(graph, arg));
+        let grows = excess(ranges[id]) > worst_operand * if is_product { 1.0 } else { MAX_SHRINK };
+        at_risk[id.index()] = grows || node.args.iter().any(|arg| at_risk[arg.index()]);
+    }
+    at_risk
+}
+
+impl Saturation {
+    fn fit(curve: &Curve, variable: NodeId, range: Interval, result: DType) -> Option<Self> {
+        // Room for rounding, and for use as a divisor.
+        const CEILING: f64 = (1_u128 << 120) as f64;
+        let bounds = |exponent: i32| Interval::symmetric(2_f64.powi(exponent));
+        let exponents: Vec<_> = (4..120).collect();
+        let safe = exponents
+            .partition_point(|&exponent| curve.stays_below(range.clamp(bounds(exponent)), CEILING));
+        let bounds = bounds(exponents[safe.checked_sub(1)?]);
+        let ends = [(bounds.lo, range.lo), (bounds.hi, range.hi)]
+            .into_iter()
+            .filter(|(edge, end)| end / edge > 1.0);
+        let tails: Vec<_> = ends
+            .map(|(edge, end)| Some((edge, tail(curve, edge, end)?)))
+            .collect::<Option<_>>()?;
+        let may_slope = result == DType::F32 && !overflows(range);
+        let usable = !tails.is_empty()
+            && tails
+                .iter()
+                .all(|(_, tail)| may_slope || matches!(tail, Tail::Flat));
+        usable.then_some(Self {
+            variable,
+            bounds,
+            tails,
+        })
+    }
+
+    fn apply<'b>(&self, value: Value<'b>, x: Value<'b>, range: Interval) -> Value<'b> {
+        let inside = substitute(value, x, confine(x, range, self.bounds));
+        self.tails
+            .iter()
+            .fold(inside, |inside, &(edge, tail)| match tail {
+                Tail::Flat => inside,
+                Tail::Slope(1.0) => {
+                    if edge > 0.0 { x.gt(edge) } else { x.lt(edge) }.select(x, inside)
+                }
+                Tail::Slope(slope) if edge > 0.0 => {
+                    x.gt(edge).select(x.maximum(edge) * slope, inside)
+                }
+                Tail::Slope(slope) => x.lt(edge).select(x.minimum(edge) * slope, inside),
+            })
+    }
+}
+
+/// Compares the curve, twice in each binade from `edge` to `end`, with its value and slope at `edge`.
+fn tail(curve: &Curve, edge: f64, end: f64) -> Option<Tail> {
+    // Far enough below the smallest f32 that it is computed as zero, whatever multiplies it later.
+    const VANISHED: f64 = 1e-50;
+    let end = end.clamp(-1e60, 1e60);
+    let follows = |line: &dyn Fn(f64) -> f64| {
+        let points = std::iter::successors(Some(edge), |x| Some(x * 1.37))
+            .take_while(|x| x.abs() < end.abs());
+        points.chain([end]).all(|x| {
+            let exact = curve.at(x, round_to_f64);
+            let close =
+                (exact.value - line(x)).abs() <= DType::F32.epsilon() / 16.0 * exact.value.abs();
+            (is_known(exact) && close) || exact.value.abs() + exact.error + line(x).abs() < VANISHED
+        })
+    };
+    let last = curve.at(edge, round_to_f64).value;
+    let slope = DType::F32.round(last / edge);
+    if follows(&|_| last) {
+        Some(Tail::Flat)
+    } else {
+        (slope.abs() <= 1.0 && follows(&|x| x * (last / edge))).then_some(Tail::Slope(slope))
+    }
+}

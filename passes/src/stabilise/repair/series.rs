@@ -1,0 +1,171 @@
+//! Uses a power series near zero, where a function of one value cancels or is 0/0.
+
+use super::curve::{Curve, Pivots};
+use super::taylor::Series;
+use super::{Goal, Log, scalar, substitute};
+use crate::Ranges;
+use crate::rewrite::rewrite;
+use crate::stabilise::Law;
+use crate::stabilise::estimate::{round_to_f32, round_to_f64};
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use rustc_hash::FxHashMap;
+
+const SERIES: Law = Law::new("series", "a power series near the removable point at 0");
+
+const MAX_DEGREE: usize = 16;
+
+/// The share of the value that the dropped terms may be.
+const TOLERANCE: f64 = f32::EPSILON as f64 / 8.0;
+
+/// A polynomial that stands for a curve where its variable is within `radius` of zero.
+struct Regime {
+    variable: NodeId,
+    radius: f64,
+    coefficients: Vec<f64>,
+}
+
+pub fn repair<'b>(
+    graph: &Graph,
+    builder: &'b Builder,
+    _: Goal<'_>,
+    log: &mut Log,
+) -> Result<Graph, Error> {
+    let ranges = Ranges::of(graph);
+    let regimes = find_regimes(graph, &ranges);
+    let mut made = FxHashMap::default();
+    let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
+        let mut value = builder.copy(node, args);
+        if let Some(regime) = regimes.get(&id) {
+            log.note(SERIES, node.origin);
+            value = regime.apply(value, made[&regime.variable], ranges[regime.variable]);
+        }
+        made.insert(id, value);
+        value
+    };
+    rewrite(graph, builder, step, |_, value| value)
+}
+
+/// Outermost first, since the series of a quotient makes that of its dividend needless.
+fn find_regimes(graph: &Graph, ranges: &Ranges) -> FxHashMap<NodeId, Regime> {
+    let pivots = Pivots::of(graph);
+    pivots.outermost(graph, |id| {
+        matches!(
+            graph[id].op,
+            Op::Map(Func::Add | Func::Sub | Func::Div | Func::Log)
+        )
+        .then_some(())?;
+        pivots.below(id).take(4).find_map(|variable| {
+            let curve = Curve::new(graph, id, variable)?;
+            Regime::fit(&curve, variable, ranges[variable]).map(|regime| (curve, regime))
+        })
+    })
+}
+
+impl Regime {
+    fn fit(curve: &Curve, variable: NodeId, range: Interval) -> Option<Self> {
+        let sides: Vec<f64> = [1.0, -1.0]
+            .into_iter()
+            .filter(|side| (range * Interval::point(*side)).hi > 0.0)
+            .collect();
+        let probe = range.least_magnitude().max(1e-3_f64.min(range.magnitude()));
+        let cancels = |side: &f64| {
+            curve.at(side * probe, round_to_f32).relative_error() > 32.0 * DType::F32.epsilon()
+        };
+        let undefined =
+            range.least_magnitude() < 1e-6 && curve.at(0.0, round_to_f32).value.is_nan();
+        if probe > 0.1 || !(undefined || sides.iter().any(cancels)) {
+            return None;
+        }
+        let series = curve.fold(
+            Series::line(0.0, *sides.first()?),
+            |x| Series::line(x, 0.0),
+            |func, args, _| Series::apply(func, args),
+        )?;
+        let order = series.order()?;
+        let signed = series
+            .0
+            .iter()
+            .zip(0..)
+            .map(|(coefficient, power)| coefficient * sides[0].powi(power));
+        let all: Vec<f64> = signed.collect();
+        (0..10)
+            .map(|halvings| 0.5_f64.powi(halvings))
+            .find_map(|radius| {
+                let sizes: Vec<_> = all
+                    .iter()
+                    .zip(0..)
+                    .map(|(coefficient, power)| coefficient.abs() * radius.powi(power))
+                    .collect();
+                let enough = |&degree: &usize| {
+                    sizes[degree + 1..].iter().sum::<f64>() < TOLERANCE * sizes[order]
+                };
+                let degree = (order..MAX_DEGREE.min(all.len().saturating_sub(4))).find(enough)?;
+                let regime = Self {
+                    variable,
+                    radius,
+                    coefficients: all[..=degree].to_vec(),
+                };
+                let led_by_first_term = sizes.iter().sum::<f64>() < 1.75 * sizes[order];
+                (led_by_first_term && sides.iter().all(|&side| regime.matches(curve, side)))
+                    .then_some(regime)
+            })
+    }
+
+    /// A kink or a branch within the radius does not show in the series, so it is compared too.
+    fn matches(&self, curve: &Curve, side: f64) -> bool {
+        (1..=8)
+            .map(|eighths| side * self.radius * f64::from(eighths) / 8.0)
+            .all(|x| {
+                let polynomial = self
+                    .coefficients
+                    .iter()
+                    .rev()
+                    .fold(0.0, |high, coefficient| high * x + coefficient);
+                let exact = curve.at(x, round_to_f64);
+                (polynomial - exact.value).abs()
+                    <= 4.0 * TOLERANCE * exact.value.abs()
+                        + exact.error.min(1e-3 * exact.value.abs())
+            })
+    }
+
+    fn apply<'b>(&self, far: Value<'b>, x: Value<'b>, range: Interval) -> Value<'b> {
+        let bounds = Interval::symmetric(self.radius);
+        let near = self.polynomial(super::confine(x, range, bounds));
+        if range.within(bounds) {
+            return near.broadcast_to(&far.ty().shape);
+        }
+        let is_near = x.abs().lt(self.radius);
+        let away = is_near.select(
+            if range.hi > self.radius {
+                self.radius
+            } else {
+                -self.radius
+            },
+            x,
+        );
+        is_near.select(near, substitute(far, x, away))
+    }
+
+    /// Horner's rule, in `x²` where every other coefficient is zero.
+    fn polynomial<'b>(&self, x: Value<'b>) -> Value<'b> {
+        let order = self
+            .coefficients
+            .iter()
+            .position(|&coefficient| coefficient != 0.0)
+            .unwrap_or(0);
+        let coefficients = &self.coefficients[order..];
+        let even = coefficients
+            .iter()
+            .skip(1)
+            .step_by(2)
+            .all(|&coefficient| coefficient == 0.0);
+        let (stride, unit) = if even { (2, x * x) } else { (1, x) };
+        let terms = coefficients
+            .iter()
+            .step_by(stride)
+            .rev()
+            .map(|&coefficient| scalar(x, coefficient));
+        let bracket = terms.reduce(|high, next| high * unit + next).unwrap_or(x);
+        (0..order).fold(bracket, |value, _| value * x)
+    }
+}

@@ -1,0 +1,80 @@
+//! Laws of the error function and the cosine, near the values at which they level off.
+
+use super::{Rule, as_sum};
+use crate::stabilise::algebra::{Fraction, Sum, ratio, spell};
+use crate::stabilise::search::Expr;
+use actlow_ir::{Func, Op};
+
+pub const RULES: &[Rule] = &[
+    Rule::offers("complement-erf", "1 - erf(a) = erfc(a)", complement_erf),
+    Rule::offers("half-angle", "1 - cos(a) = 2 * sin(a / 2) ** 2", half_angle),
+];
+
+/// `erf(a) = 1 - erfc(a) = erfc(-a) - 1`, and `erfc(a) = 1 - erf(a) = 2 - erfc(-a)`.
+fn complement_erf(class: Expr<'_>) -> Option<Expr<'_>> {
+    shorten(class, |func, operand| {
+        let mirrored = || {
+            spell(class.search, &-&operand.form())
+                .map(Func::Erfc)
+                .form()
+        };
+        match func {
+            Func::Erf => vec![
+                &Sum::one() - &operand.map(Func::Erfc).form(),
+                &mirrored() - &Sum::one(),
+            ],
+            Func::Erfc => vec![
+                &Sum::one() - &operand.map(Func::Erf).form(),
+                &Sum::constant(ratio(2, 1)) - &mirrored(),
+            ],
+            _ => Vec::new(),
+        }
+    })
+}
+
+/// `cos(a) = 1 - 2 sin²(a / 2) = 2 cos²(a / 2) - 1`
+fn half_angle(class: Expr<'_>) -> Option<Expr<'_>> {
+    shorten(class, |func, operand| {
+        let twice_square = |func| {
+            let wave = spell(class.search, &operand.form().scaled(&ratio(1, 2)))
+                .map(func)
+                .form();
+            (&wave * &wave).scaled(&ratio(2, 1))
+        };
+        match func {
+            Func::Cos => vec![
+                &Sum::one() - &twice_square(Func::Sin),
+                &twice_square(Func::Cos) - &Sum::one(),
+            ],
+            _ => Vec::new(),
+        }
+    })
+}
+
+/// Replaces a function in a sum by one of its `spellings`, if terms then cancel.
+fn shorten<'s>(
+    class: Expr<'s>,
+    spellings: impl Fn(Func, Expr<'s>) -> Vec<Sum>,
+) -> Option<Expr<'s>> {
+    let search = class.search;
+    let fraction = Fraction::of(search, &as_sum(class)?)?;
+    let numerator = fraction.numerator.factors().into_iter().find_map(|atom| {
+        let (Op::Map(func), args) = search.class(atom).definition() else {
+            return None;
+        };
+        let replaced = spellings(func, args[0])
+            .into_iter()
+            .map(|spelling| fraction.numerator.substitute(atom, &spelling));
+        replaced
+            .into_iter()
+            .find(|replaced| replaced.len() < fraction.numerator.len())
+    })?;
+    Some(spell(
+        search,
+        &Fraction {
+            numerator,
+            ..fraction
+        }
+        .factored(search),
+    ))
+}
