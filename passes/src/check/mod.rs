@@ -1,5 +1,8 @@
 //! Proves that a program cannot fault on its target, or finds an input at which it does.
 
+mod axes;
+#[expect(dead_code)]
+mod prover;
 mod report;
 mod witness;
 
@@ -7,6 +10,10 @@ pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number};
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};
+use prover::Prover;
+
+/// An overflow is absorbed by an op that lands within this, 2^-100, of its real value.
+const HARMLESS: f64 = 1.0 / (1_u128 << 100) as f64;
 
 /// Runs a program's kernels in the simulator, on inputs and under habits, and says whether any op
 /// faulted.
@@ -49,10 +56,7 @@ pub struct Doubt {
 
 /// Tries to prove `program`, and searches for no witness.
 pub fn prove(program: &Program) -> Proof {
-    Proof {
-        doubts: Vec::new(),
-        ranges: vec![None; program.graph().nodes().len()],
-    }
+    Prover::new(program.graph(), program.target()).prove()
 }
 
 /// Judges `program`, whose real meaning is that of `source`.

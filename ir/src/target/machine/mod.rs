@@ -218,7 +218,19 @@ impl Machine {
             Accuracy::Rounded => self.round(DType::F32, real, dice),
             // A relative bound leaves no room around `0 / y` or `sqrt(0)`.
             Accuracy::Ulp { .. } if a == 0.0 && real == 0.0 => Outcome::clean(real),
-            _ => overflowing(real, dice.stray(real, || accuracy.bound(a, real))),
+            _ => {
+                let strayed = dice.stray(real, || accuracy.bound(a, real));
+                // IEEE 754 fixes the sign of a quotient, whatever its accuracy.
+                let flipped = matches!(func, Func::Div | Func::Recip) && strayed * real < 0.0;
+                overflowing(
+                    real,
+                    if flipped {
+                        0_f64.copysign(real)
+                    } else {
+                        strayed
+                    },
+                )
+            }
         }
     }
 

@@ -1,0 +1,561 @@
+//! What one op may give on a target, and whether it may fault.
+
+use super::sets::{Floats, Reals, SIGNS, overlap, side};
+use crate::check::{HARMLESS, Kind};
+use actlow_ir::target::{Accuracy, Builtin, Formula, Rounding};
+use actlow_ir::{DType, Func, Interval, Target};
+use smallvec::SmallVec;
+
+/// The results of an op, and the first way in which the op itself may fault.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Effect {
+    pub floats: Floats,
+    pub fault: Option<Kind>,
+}
+
+impl<T: Into<Floats>> From<T> for Effect {
+    fn from(floats: T) -> Self {
+        Self {
+            floats: floats.into(),
+            fault: None,
+        }
+    }
+}
+
+impl Effect {
+    /// A wrong value, which is this op's own `fault` or else an operand's.
+    pub fn wrong(fault: Option<Kind>) -> Self {
+        let floats = Floats {
+            wrong: true,
+            ..Floats::default()
+        };
+        Self { floats, fault }
+    }
+
+    fn spilled(sign: f64, magnitude: f64, fault: Option<Kind>) -> Self {
+        let mut floats = Floats::default();
+        floats.spilled[side(sign)] = Some(magnitude);
+        Self { floats, fault }
+    }
+
+    pub fn add(&mut self, other: impl Into<Self>) {
+        let other = other.into();
+        self.floats = self.floats.union(other.floats);
+        self.fault = self.fault.or(other.fault);
+    }
+}
+
+/// How far a computed magnitude may be from the real one.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Error {
+    pub relative: f64,
+    /// A real magnitude below this may shrink as far as zero.
+    pub underflow: f64,
+    /// A further error either way.
+    pub absolute: f64,
+}
+
+impl Error {
+    /// How much a magnitude may grow beyond its relative error. Among the subnormals, even a
+    /// product with a power of two rounds, and its error is absolute.
+    pub fn enlarged(self) -> f64 {
+        self.absolute + self.relative.max(DType::Bf16.epsilon()) * self.underflow
+    }
+}
+
+/// One kind of value that an operand may hold.
+#[derive(Clone, Copy)]
+enum Piece {
+    Finite(Interval),
+    Infinite(f64),
+    Spilled(Interval),
+}
+
+impl Piece {
+    fn all(floats: Floats) -> SmallVec<[Self; 3]> {
+        let mut pieces: SmallVec<_> = floats.finite.pieces().map(Self::Finite).collect();
+        for (side, sign) in SIGNS.into_iter().enumerate() {
+            pieces.extend(floats.infinite[side].then_some(Self::Infinite(sign)));
+            pieces.extend(floats.spilled[side].map(|least| Self::Spilled(beyond(sign, least))));
+        }
+        pieces
+    }
+
+    fn reals(self) -> Interval {
+        match self {
+            Self::Finite(range) | Self::Spilled(range) => range,
+            Self::Infinite(sign) => beyond(sign, f64::MAX),
+        }
+    }
+
+    /// The extremes of what a device holds.
+    fn ends(self) -> [f64; 2] {
+        match self {
+            Self::Finite(range) => [range.lo, range.hi],
+            _ => [self.reals().hi.signum() * f64::INFINITY; 2],
+        }
+    }
+}
+
+fn beyond(sign: f64, magnitude: f64) -> Interval {
+    Interval::point(sign * magnitude).hull(Interval::point(sign * f64::INFINITY))
+}
+
+/// One use of a function.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub func: Func,
+    /// The type of its numeric operands.
+    pub dtype: DType,
+    /// Whether the first two operands are one value.
+    pub twins: bool,
+    /// What is otherwise known of its real result on finite operands.
+    pub limit: Reals,
+}
+
+impl Call {
+    pub fn new(func: Func, dtype: DType) -> Self {
+        Self {
+            func,
+            dtype,
+            twins: false,
+            limit: Reals::ALL,
+        }
+    }
+}
+
+/// A target's float model, applied to sets of values.
+#[derive(Clone, Copy)]
+pub struct Rules<'t> {
+    pub target: &'t Target,
+}
+
+impl Rules<'_> {
+    /// Applies any function but `Select` and `Fence`, which only move bits.
+    pub fn apply(self, call: Call, args: &[Floats]) -> Effect {
+        let flushes = self.flushes(call.func);
+        let mut effect = Effect::default();
+        let mut operands = [Floats::from(Reals::ZERO); 3];
+        for (operand, arg) in operands.iter_mut().zip(args) {
+            effect.add(self.read(*arg, call.func));
+            *operand = *arg;
+            if flushes {
+                operand.finite = arg.finite.flushed(call.dtype);
+            }
+            if !self.target.defines_non_finite && call.func != Func::IsInf {
+                operand.infinite = [false; 2];
+            }
+        }
+        let [first, second, third] = operands.map(Piece::all);
+        for (index, &a) in first.iter().enumerate() {
+            let second = if call.twins {
+                &second[index..=index]
+            } else {
+                &second
+            };
+            for &b in second {
+                for &c in &third {
+                    effect.add(self.on_pieces(call, [a, b, c]));
+                }
+            }
+        }
+        if call.dtype.is_float() && call.dtype != DType::F32 && !call.func.is_predicate() {
+            effect = self.narrow(call.dtype, effect);
+        }
+        if flushes && !call.func.is_predicate() {
+            effect.floats.finite = effect.floats.finite.flushed(call.dtype);
+        }
+        effect
+    }
+
+    /// What comes of merely reading `arg`.
+    pub fn read(self, arg: Floats, func: Func) -> Effect {
+        let undefined = !self.target.defines_non_finite && func != Func::IsInf;
+        if undefined && arg.infinite != [false; 2] {
+            Effect::wrong(Some(Kind::NonFinite))
+        } else if arg.wrong {
+            Effect::wrong(None)
+        } else {
+            Effect::default()
+        }
+    }
+
+    pub fn cast(self, from: DType, to: DType, mut arg: Floats) -> Effect {
+        arg.finite = self.flushed(from, arg.finite);
+        if to.is_float() {
+            let mut effect = self.narrow(to, arg.into());
+            effect.floats.finite = self.flushed(to, effect.floats.finite);
+            return effect;
+        }
+        if to == DType::Bool {
+            return self.apply(Call::new(Func::Ne, from), &[arg, Reals::ZERO.into()]);
+        }
+        let whole = |range: Interval| Interval::new(range.lo.trunc(), range.hi.trunc());
+        let mut effect = self.round(to, arg.finite.map(whole));
+        if from.is_float() && effect.fault.is_some() || arg.infinite != [false; 2] {
+            effect.fault = Some(Kind::Invalid);
+        }
+        effect.floats.wrong |= !arg.is_plain();
+        effect
+    }
+
+    /// Rounds real results to `dtype`, in any way that the target may.
+    pub fn round(self, dtype: DType, real: Reals) -> Effect {
+        round(dtype, self.target.rounding, real)
+    }
+
+    /// Adds the zeros that subnormals may become.
+    pub fn flushed(self, dtype: DType, values: Reals) -> Reals {
+        if self.target.flushes {
+            values.flushed(dtype)
+        } else {
+            values
+        }
+    }
+
+    pub fn flushes(self, func: Func) -> bool {
+        self.target.flushes || self.target.builtin(func).is_some_and(|it| it.flushes)
+    }
+
+    /// The relative error of one rounding.
+    pub fn unit(self, dtype: DType) -> f64 {
+        match self.target.rounding {
+            _ if !dtype.is_float() => 0.0,
+            Rounding::Nearest => 0.5 * dtype.epsilon(),
+            _ => dtype.epsilon(),
+        }
+    }
+
+    /// The relative error of `func` on normal results; infinite where there is no such bound.
+    pub fn relative_error(self, func: Func, dtype: DType) -> f64 {
+        let Some(builtin) = self.target.builtin(func) else {
+            return f64::INFINITY;
+        };
+        let direct = match builtin.accuracy {
+            Accuracy::Exact => return 0.0,
+            Accuracy::Rounded => self.unit(DType::F32),
+            Accuracy::Ulp {
+                base,
+                per_unit: 0.0,
+            } => base * DType::F32.epsilon(),
+            _ => f64::INFINITY,
+        };
+        let of = |func| self.relative_error(func, DType::F32);
+        let by_formula = builtin.formulas.iter().map(|formula| match formula {
+            Formula::SqrtFromRsqrt => compound(2.0 * of(Func::Rsqrt), of(Func::Div)),
+            _ => f64::INFINITY,
+        });
+        let narrowing = if dtype == DType::F32 {
+            0.0
+        } else {
+            self.unit(dtype)
+        };
+        compound(by_formula.fold(direct, f64::max), narrowing)
+    }
+
+    fn narrow(self, dtype: DType, wide: Effect) -> Effect {
+        let mut effect = wide;
+        effect.floats.finite = Reals::NONE;
+        effect.add(self.round(dtype, wide.floats.finite));
+        effect
+    }
+
+    fn on_pieces(self, call: Call, pieces: [Piece; 3]) -> Effect {
+        let reals = pieces.map(Piece::reals);
+        let finite = pieces.iter().all(|it| matches!(it, Piece::Finite(_)));
+        let spilled = pieces.iter().any(|it| matches!(it, Piece::Spilled(_)));
+        let Some(builtin) = self.target.builtin(call.func) else {
+            return Effect::wrong(Some(Kind::OutsideDomain));
+        };
+        match call.func {
+            Func::IsInf if spilled => Effect::wrong(None),
+            Func::IsInf => Interval::point(f64::from(!finite)).into(),
+            func if call.dtype.is_float() && is_invalid(func, reals) => {
+                Effect::wrong((!spilled).then_some(Kind::Invalid))
+            }
+            _ if finite => self.on_finite(call, builtin, reals),
+            func if spilled => self.absorb(func, builtin, pieces),
+            func => on_infinities(func, pieces),
+        }
+    }
+
+    fn on_finite(self, call: Call, builtin: &Builtin, mut args: [Interval; 3]) -> Effect {
+        let Call { func, dtype, .. } = call;
+        if func.is_predicate() {
+            return self.round(DType::Bool, Interval::apply(func, args).into());
+        }
+        if !dtype.is_float() {
+            let real = Interval::apply(func, args).into();
+            let only_picks = matches!(func, Func::Max | Func::Min);
+            return if only_picks {
+                Reals::into(real)
+            } else {
+                self.round(dtype, real)
+            };
+        }
+        if let Some(effect) = at_pole(func, args) {
+            return effect;
+        }
+        let mut effect = Effect::default();
+        let last = &mut args[func.arity() - 1];
+        if let Some(defined) = builtin.magnitudes {
+            let inside = Reals::from(*last).meet(Reals::with_magnitudes(defined));
+            if inside != Reals::from(*last) {
+                effect.add(Effect::wrong(Some(Kind::OutsideDomain)));
+            }
+            let Some(inside) = inside.hull() else {
+                return effect;
+            };
+            *last = inside;
+        }
+        for &formula in builtin.formulas {
+            effect.add(self.by_formula(formula, args));
+        }
+        for part in parts_by_accuracy(builtin.accuracy, args[0]) {
+            let real = Reals::from(Interval::apply(func, [part, args[1], args[2]]));
+            effect.add(self.stray(func, builtin.accuracy, part, real.meet(call.limit)));
+        }
+        effect
+    }
+
+    /// The f32 results within `accuracy` of `real`, where the first operand is in `x`.
+    fn stray(self, func: Func, accuracy: Accuracy, x: Interval, real: Reals) -> Effect {
+        let (units, absolute) = match accuracy {
+            Accuracy::Exact => return round(DType::F32, Rounding::Nearest, real),
+            Accuracy::Rounded => return self.round(DType::F32, real),
+            Accuracy::Ulp { .. } if x.magnitude() == 0.0 && real == Reals::ZERO => {
+                return real.into();
+            }
+            Accuracy::Ulp { base, per_unit } => (base + per_unit * x.magnitude(), 0.0),
+            Accuracy::Absolute {
+                bound,
+                range,
+                ulp_elsewhere,
+            } => match ulp_elsewhere {
+                Some(units) if !x.within(range) => (units, 0.0),
+                // A wave that has lost its phase still has its height.
+                None if !x.within(range) => {
+                    let height = Interval::ALL.map(func) + Interval::symmetric(bound);
+                    return round(DType::F32, Rounding::Nearest, height.into());
+                }
+                _ => (0.0, bound),
+            },
+        };
+        let error = |y: f64| {
+            let spacing = DType::F32.epsilon() * y.abs().max(DType::F32.min_normal());
+            (units * spacing + absolute) * (1.0 + 1e-9)
+        };
+        let overflows = |y: f64| y.abs() > 2.0 * DType::F32.largest();
+        let reach = |y: f64, sign: f64| if overflows(y) { y } else { y + sign * error(y) };
+        let mut strayed = real.map(|y| Interval::new(reach(y.lo, -1.0), reach(y.hi, 1.0)));
+        if matches!(func, Func::Div | Func::Recip) {
+            // IEEE 754 fixes the sign of a quotient, whatever its accuracy.
+            strayed.sides = [0, 1].map(|side| real.sides[side].and(strayed.sides[side]));
+        }
+        round(DType::F32, Rounding::Nearest, strayed)
+    }
+
+    fn by_formula(self, formula: Formula, args: [Interval; 3]) -> Effect {
+        use Func::*;
+        let fault = std::cell::Cell::new(None);
+        let limited = |func, args: &[Reals], limit| {
+            let args: SmallVec<[Floats; 2]> = args.iter().map(|&arg| arg.into()).collect();
+            let call = Call {
+                limit,
+                ..Call::new(func, DType::F32)
+            };
+            let effect = self.apply(call, &args);
+            fault.set(fault.get().or(effect.fault));
+            effect.floats.finite
+        };
+        let op = |func, args: &[Reals]| limited(func, args, Reals::ALL);
+        let constant = |x| Reals::from(Interval::point(x));
+        let tanh = |up: Reals, down: Reals, scale: f64| {
+            let [top, bottom] =
+                [Sub, Add].map(|func| op(Mul, &[op(func, &[up, down]), constant(scale)]));
+            let ends = up.hull().zip(down.hull());
+            let real = ends.map_or(Reals::NONE, |(up, down)| self.contrast(up, down).into());
+            limited(Div, &[top, bottom], real)
+        };
+        let [a, b, c] = args.map(Reals::from);
+        let finite = match formula {
+            Formula::TanhFromExp => {
+                tanh(op(Exp, &[op(Mul, &[a, constant(2.0)])]), constant(1.0), 1.0)
+            }
+            Formula::TanhFromSinhCosh => tanh(op(Exp, &[a]), op(Exp, &[-a]), 0.5),
+            Formula::PowFromLog => op(Exp2, &[op(Mul, &[b, op(Log2, &[a])])]),
+            Formula::SqrtFromRsqrt => op(Div, &[constant(1.0), op(Rsqrt, &[a])]),
+            Formula::UnfusedFma => op(Add, &[op(Mul, &[a, b]), c]),
+        };
+        let mut effect = Effect::from(finite);
+        if fault.get().is_some() {
+            effect.add(Effect::wrong(fault.get()));
+        }
+        effect
+    }
+
+    /// Bounds `(up - down) / (up + down)` with both parts rounded. A ratio of linear functions has
+    /// its extremes at the corners.
+    fn contrast(self, up: Interval, down: Interval) -> Interval {
+        if up.lo + down.lo <= 0.0 {
+            return Interval::ALL;
+        }
+        let corners = [up.lo, up.hi].into_iter().flat_map(|up| {
+            let at = move |down: f64| Interval::point((up - down) / (up + down));
+            [at(down.lo), at(down.hi)]
+        });
+        let rounding = Interval::symmetric(4.0 * self.unit(DType::F32));
+        corners.reduce(Interval::hull).unwrap_or(Interval::ALL) * (Interval::point(1.0) + rounding)
+    }
+
+    /// Applies `func` where an operand has overflowed.
+    fn absorb(self, func: Func, builtin: &Builtin, pieces: [Piece; 3]) -> Effect {
+        let reals = pieces.map(Piece::reals);
+        let real = Interval::apply(func, reals);
+        let passes_over = matches!(func, Func::Max | Func::Min)
+            && real.magnitude().is_finite()
+            && overlap(reals[0], reals[1]).is_none();
+        if corners(func, pieces).any(f64::is_nan) {
+            Effect::wrong(None)
+        } else if passes_over || func.is_predicate() && real.lo == real.hi {
+            real.into()
+        } else if real.magnitude().is_infinite() && real.least_magnitude() >= 1.0 {
+            let rounded = real.least_magnitude() * (1.0 - 2.0 * DType::Bf16.epsilon());
+            Effect::spilled(real.hi, rounded, None)
+        } else if real.magnitude().is_finite()
+            && real.hi - real.lo <= HARMLESS + 32.0 * f64::EPSILON * real.magnitude()
+        {
+            let largest = Interval::point(DType::F32.largest());
+            self.stray(func, builtin.accuracy, largest, real.into())
+        } else {
+            Effect::wrong(None)
+        }
+    }
+}
+
+/// The relative error of two steps together.
+pub fn compound(a: f64, b: f64) -> f64 {
+    if a == 0.0 || b == 0.0 {
+        a + b
+    } else {
+        a + b + a * b
+    }
+}
+
+fn round(dtype: DType, rounding: Rounding, real: Reals) -> Effect {
+    if !dtype.is_float() {
+        return to_whole(dtype, real);
+    }
+    let on_grid = |x: f64, to_whole: fn(f64) -> f64| match dtype.round(x) {
+        nearest if nearest.is_infinite() => nearest,
+        _ => dtype.round(to_whole(x / dtype.ulp(x)) * dtype.ulp(x)),
+    };
+    let ends = |side: Interval| match rounding {
+        Rounding::Nearest => (dtype.round(side.lo), dtype.round(side.hi)),
+        Rounding::NearestOrTowardZero => (on_grid(side.lo, f64::floor), dtype.round(side.hi)),
+        Rounding::EitherWay => (on_grid(side.lo, f64::floor), on_grid(side.hi, f64::ceil)),
+    };
+    let mut effect = Effect::default();
+    let mut finite = Reals {
+        zero: real.zero,
+        ..Reals::NONE
+    };
+    for (side, magnitudes) in real.sides.into_iter().enumerate() {
+        let Some(magnitudes) = magnitudes else {
+            continue;
+        };
+        let (lo, hi) = ends(magnitudes);
+        finite.zero |= lo == 0.0;
+        let representable = Interval::new(dtype.ulp(0.0), dtype.largest());
+        finite.sides[side] = overlap(Interval::new(lo, hi), representable);
+        if hi.is_infinite() {
+            // Rounding toward zero leaves the largest finite value in place of an infinity.
+            let least = match rounding {
+                Rounding::Nearest => (0.99 * magnitudes.lo).max(0.99 * dtype.largest()),
+                _ => dtype.largest(),
+            };
+            effect.add(Effect::spilled(
+                SIGNS[side],
+                least.min(f64::MAX),
+                Some(Kind::Overflow),
+            ));
+        }
+    }
+    effect.add(finite);
+    effect
+}
+
+fn to_whole(dtype: DType, real: Reals) -> Effect {
+    let whole = real.resize(|side| Interval::new(side.lo.ceil(), side.hi.floor()));
+    let fitting = whole.meet(Interval::new(dtype.lowest(), dtype.largest()).into());
+    let mut effect = Effect::from(fitting);
+    // The largest `i64` has no `f64` of its own, so that bound is itself too large.
+    if fitting != whole || whole.reach()[1] >= DType::I64.largest() {
+        effect.add(Effect::wrong(Some(Kind::Overflow)));
+    }
+    effect
+}
+
+/// Whether `func` has no value on operands that each keep to one sign.
+fn is_invalid(func: Func, [a, b, _]: [Interval; 3]) -> bool {
+    match func {
+        Func::Log | Func::Log2 | Func::Sqrt | Func::Rsqrt => a.lo < 0.0,
+        Func::Pow => a.lo < 0.0 && (b.lo != b.hi || b.lo.fract() != 0.0),
+        Func::Div => a.magnitude() == 0.0 && b.magnitude() == 0.0,
+        _ => false,
+    }
+}
+
+/// The exact infinities that finite operands give, if they do. A zero may have either sign.
+fn at_pole(func: Func, [a, b, _]: [Interval; 3]) -> Option<Effect> {
+    let signs: &[f64] = match func {
+        Func::Log | Func::Log2 if a.magnitude() == 0.0 => &[-1.0],
+        Func::Recip | Func::Rsqrt if a.magnitude() == 0.0 => &SIGNS,
+        Func::Pow if a.magnitude() == 0.0 && b.lo < 0.0 => &SIGNS,
+        Func::Div if b.magnitude() == 0.0 => &SIGNS,
+        _ => return None,
+    };
+    let mut effect = Effect::default();
+    for &sign in signs {
+        effect.add(Effect::spilled(sign, f64::MAX, Some(Kind::Invalid)));
+    }
+    Some(effect)
+}
+
+/// Cuts the first operand, which keeps to one sign, where the error bound changes its form.
+fn parts_by_accuracy(accuracy: Accuracy, x: Interval) -> SmallVec<[Interval; 5]> {
+    let cuts: &[f64] = match accuracy {
+        Accuracy::Ulp { per_unit, .. } if per_unit > 0.0 => &[-256.0, -4.0, 4.0, 256.0],
+        Accuracy::Absolute { range, .. } => &[range.lo, range.hi],
+        _ => &[],
+    };
+    // The ends of an `Absolute` range belong to it, so an operand that only touches one is cut too.
+    let touched = cuts.iter().copied().filter(|&cut| x.contains(cut));
+    let points: SmallVec<[f64; 6]> = [x.lo].into_iter().chain(touched).chain([x.hi]).collect();
+    let parts = points.windows(2);
+    parts.map(|ends| Interval::new(ends[0], ends[1])).collect()
+}
+
+fn corners(func: Func, pieces: [Piece; 3]) -> impl Iterator<Item = f64> {
+    let ends = pieces.map(Piece::ends);
+    (0..1 << func.arity())
+        .map(move |corner| func.eval([0, 1, 2].map(|arg| ends[arg][corner >> arg & 1])))
+}
+
+/// Applies `func` where an operand is an infinity that is meant, and none has overflowed.
+fn on_infinities(func: Func, pieces: [Piece; 3]) -> Effect {
+    // Only a power is not monotonic between the corners.
+    if func == Func::Pow || corners(func, pieces).any(f64::is_nan) {
+        return Effect::wrong(Some(Kind::Invalid));
+    }
+    let range = corners(func, pieces)
+        .map(Interval::point)
+        .reduce(Interval::hull);
+    let range = range.unwrap_or(Interval::ALL);
+    let dtype = if func.is_predicate() {
+        DType::Bool
+    } else {
+        DType::F32
+    };
+    Floats::admitting(dtype, range).into()
+}

@@ -1,0 +1,357 @@
+//! Taking cases, to recover the correlation between the operands of elementwise ops.
+
+use super::sets::{Floats, Reals};
+use super::structure::is_elementwise;
+use super::{Prover, State};
+use actlow_ir::{Axes, DType, Fold, Func, Interval, NodeId, Op};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// What must hold of a node in every case.
+#[derive(Clone, Copy)]
+pub enum Goal {
+    NoFault,
+    Untainted,
+}
+
+/// What one case supposes of a node.
+#[derive(Clone, Copy)]
+enum Assumption {
+    /// It has one of these values.
+    Among(Floats),
+    /// It is equal to this node, which it picks.
+    Picks(NodeId),
+}
+
+type Case = Vec<(NodeId, Assumption)>;
+
+/// The elementwise ops that lead to a node. They all work on the same position.
+struct Cone {
+    root: NodeId,
+    /// The ops and their operands, with how often each is used here.
+    uses: BTreeMap<NodeId, u32>,
+    /// The first op. Nodes before it are only operands.
+    first: NodeId,
+}
+
+/// The nodes to evaluate anew in each case, with what is known of them in all cases.
+type Replay = Vec<(NodeId, State)>;
+
+impl Prover<'_> {
+    const MOST_OPS: usize = 128;
+    const MOST_CASES: usize = 600;
+
+    /// Tries to reach `goal` by cases, and keeps what they show if it does.
+    pub(super) fn look_closer(&mut self, id: NodeId, goal: Goal) {
+        let cone = self.cone(id);
+        for cases in self.strategies(&cone) {
+            if let Ok([subject, computed]) = self.cover(&cone, goal, cases) {
+                let state = &mut self.states[id.index()];
+                state.fault = None;
+                narrow(state, subject);
+                if let Some(tree) = &mut state.tree {
+                    tree.limit = tree.limit.meet(computed.finite);
+                }
+                return self.finish(id);
+            }
+        }
+    }
+
+    /// Values of inputs near which the op `id` may fault, as seeds for a search.
+    pub fn suspects(&mut self, id: NodeId) -> Vec<(usize, Interval)> {
+        let cone = self.cone(id);
+        let input = |id: NodeId| match self.graph[id].op {
+            Op::Input(index) => Some(index),
+            _ => None,
+        };
+        let inputs = cone.uses.keys().copied().filter(|&id| input(id).is_some());
+        let case = self.everything(inputs.take(3));
+        self.budget = self.budget.max(Self::BUDGET / 16);
+        let failed = self.cover(&cone, Goal::NoFault, vec![case]).err();
+        let ranges = failed
+            .into_iter()
+            .flatten()
+            .filter_map(|(id, assumption)| match assumption {
+                Assumption::Among(values) => input(id).zip(values.hull()),
+                Assumption::Picks(_) => None,
+            });
+        ranges.collect()
+    }
+
+    /// The values of `id` at the positions along `axes` where a maximum or minimum that it depends
+    /// on is attained. Every row has such a position.
+    pub(super) fn at_peak(&mut self, id: NodeId, axes: Axes) -> Reals {
+        let cone = self.cone(id);
+        let peak = cone.uses.keys().rev().find_map(|&leaf| {
+            let node = match &self.graph[leaf] {
+                scalar if scalar.op == Op::Reshape && scalar.ty.rank() == 0 => {
+                    &self.graph[scalar.args[0]]
+                }
+                node => node,
+            };
+            let Op::Reduce(Fold::Max | Fold::Min, own) = node.op else {
+                return None;
+            };
+            let operand = &self.graph[node.args[0]].ty;
+            let aligned = operand.shape == self.graph[id].ty.shape && own.without(axes).is_empty();
+            aligned.then_some((leaf, Assumption::Picks(node.args[0])))
+        });
+        let Some(peak) = peak.filter(|_| self.value(id).floats.infinite == [false; 2]) else {
+            return Reals::ALL;
+        };
+        let replay = self.replay(&cone, &[peak]);
+        self.suppose(&replay, &[peak]);
+        let values = self.read(id, self.rules.target.flushes).finite();
+        self.restore(replay);
+        if values.is_empty() {
+            Reals::ALL
+        } else {
+            values
+        }
+    }
+
+    fn cone(&self, root: NodeId) -> Cone {
+        let mut cone = Cone {
+            root,
+            uses: [(root, 0)].into(),
+            first: root,
+        };
+        let mut next = Some(root);
+        for _ in 0..Self::MOST_OPS {
+            let Some(id) = next else { break };
+            let node = &self.graph[id];
+            if is_elementwise(node) {
+                let operands: BTreeSet<_> = node.args.iter().copied().collect();
+                operands
+                    .into_iter()
+                    .for_each(|arg| *cone.uses.entry(arg).or_default() += 1);
+            }
+            cone.first = id;
+            next = cone.uses.range(..id).next_back().map(|(&id, _)| id);
+        }
+        cone
+    }
+
+    fn operands_in(&self, cone: &Cone, id: NodeId) -> &[NodeId] {
+        let node = &self.graph[id];
+        if id >= cone.first && is_elementwise(node) {
+            &node.args
+        } else {
+            &[]
+        }
+    }
+
+    /// Lists of cases, each of which covers everything.
+    fn strategies(&self, cone: &Cone) -> Vec<Vec<Case>> {
+        let is_shared = |id: NodeId| {
+            let values = self.states[id.index()].subject().floats;
+            cone.uses[&id] > 1
+                && !values.is_tainted()
+                && values.hull().is_some_and(|it| it.lo < it.hi)
+        };
+        // Correlation starts at the earliest shared nodes, and a later one may sum it all up.
+        let (mut earliest, mut later) = (Vec::new(), Vec::new());
+        let mut after_shared = BTreeSet::new();
+        for &id in cone.uses.keys() {
+            let follows = self
+                .operands_in(cone, id)
+                .iter()
+                .any(|arg| after_shared.contains(arg));
+            if is_shared(id) {
+                if follows { &mut later } else { &mut earliest }.push(id);
+            }
+            if follows || is_shared(id) {
+                after_shared.insert(id);
+            }
+        }
+        let mut strategies = Vec::new();
+        let choices = cone.uses.keys().rev().filter(|&&id| {
+            let operands = self.operands_in(cone, id);
+            matches!(self.graph[id].op, Op::Map(Func::Max | Func::Min))
+                && operands.len() == 2
+                && operands.iter().all(|&arg| is_shared(arg))
+        });
+        let choices = choices.take(3).fold(vec![Case::new()], |cases, &id| {
+            let picks = self.graph[id]
+                .args
+                .iter()
+                .map(|&arg| (id, Assumption::Picks(arg)));
+            let extended =
+                picks.flat_map(|pick| cases.iter().map(move |case| [&case[..], &[pick]].concat()));
+            extended.collect()
+        });
+        if choices.len() > 1 {
+            strategies.push(choices);
+        }
+        if !earliest.is_empty() {
+            strategies.push(vec![self.everything(earliest.into_iter().rev().take(4))]);
+        }
+        strategies.extend(
+            later
+                .into_iter()
+                .rev()
+                .take(3)
+                .map(|id| vec![self.everything([id])]),
+        );
+        strategies
+    }
+
+    /// The case that lets each of `variables` have any of its values.
+    fn everything(&self, variables: impl IntoIterator<Item = NodeId>) -> Case {
+        let any = |id: NodeId| {
+            (
+                id,
+                Assumption::Among(self.states[id.index()].subject().floats),
+            )
+        };
+        variables.into_iter().map(any).collect()
+    }
+
+    /// Bisects `cases` until each reaches `goal`. Gives the values of the root's subject and
+    /// those computed for it, or else a case that fails.
+    fn cover(
+        &mut self,
+        cone: &Cone,
+        goal: Goal,
+        mut cases: Vec<Case>,
+    ) -> Result<[Floats; 2], Case> {
+        let replay = self.replay(cone, &cases[0]);
+        let mut outcome = Ok([Floats::default(); 2]);
+        let mut allowance = Self::MOST_CASES;
+        while let (Ok([subject, computed]), Some(case)) = (&mut outcome, cases.pop()) {
+            if allowance == 0 || self.budget < replay.len() {
+                outcome = Err(case);
+                break;
+            }
+            allowance -= 1;
+            self.budget -= replay.len();
+            self.suppose(&replay, &case);
+            let root = &self.states[cone.root.index()];
+            let fails = match goal {
+                Goal::NoFault => root.fault.is_some(),
+                Goal::Untainted => root.value.floats.is_tainted(),
+            };
+            if !fails {
+                *subject = subject.union(root.subject().floats);
+                *computed = computed.union(root.value.floats);
+            } else if let Some(parts) = self.bisect(&case) {
+                cases.extend(parts);
+            } else {
+                outcome = Err(case);
+            }
+        }
+        self.restore(replay);
+        outcome
+    }
+
+    fn replay(&self, cone: &Cone, case: &[(NodeId, Assumption)]) -> Replay {
+        let mut affected: BTreeSet<_> = case.iter().map(|&(id, _)| id).collect();
+        for &id in cone.uses.keys() {
+            if self
+                .operands_in(cone, id)
+                .iter()
+                .any(|arg| affected.contains(arg))
+            {
+                affected.insert(id);
+            }
+        }
+        let with_state = |id: NodeId| (id, self.states[id.index()].clone());
+        affected.into_iter().map(with_state).collect()
+    }
+
+    fn restore(&mut self, replay: Replay) {
+        for (id, state) in replay {
+            self.states[id.index()] = state;
+        }
+    }
+
+    /// Evaluates the nodes of `replay` in one case.
+    fn suppose(&mut self, replay: &Replay, case: &[(NodeId, Assumption)]) {
+        for (id, always) in replay {
+            let assumption = case.iter().find(|(own, _)| own == id);
+            let mut state = match assumption {
+                Some((_, Assumption::Among(_))) => always.clone(),
+                _ if !is_elementwise(&self.graph[*id]) => always.clone(),
+                _ => self.step(*id),
+            };
+            narrow(&mut state, always.subject().floats);
+            match assumption {
+                Some(&(_, Assumption::Among(values))) => narrow(&mut state, values),
+                Some(&(_, Assumption::Picks(operand))) => self.pick(&mut state, operand),
+                None => {}
+            }
+            self.states[id.index()] = state;
+            self.finish(*id);
+        }
+    }
+
+    /// Makes a maximum or minimum equal to one of the values that it picks from.
+    fn pick(&self, state: &mut State, operand: NodeId) {
+        let mut picked = self.read(operand, self.rules.target.flushes).into_owned();
+        if picked.floats.is_plain() && state.value.floats.is_plain() {
+            picked.floats = picked.floats.meet(state.value.floats);
+            picked.affine.supplement(&state.value.affine);
+            picked.power.supplement(&state.value.power);
+            state.value = picked;
+        }
+    }
+
+    /// Splits the widest variable of a case, unless all are down to single values.
+    fn bisect(&self, case: &Case) -> Option<Vec<Case>> {
+        let splits = case
+            .iter()
+            .enumerate()
+            .filter_map(|(index, &(id, assumption))| {
+                let Assumption::Among(values) = assumption else {
+                    return None;
+                };
+                let on_grid = !self.role(id).in_tree;
+                let (width, parts) = halves(values, self.graph[id].ty.dtype, on_grid)?;
+                Some((width, index, parts))
+            });
+        let (_, index, parts) = splits.max_by_key(|&(width, ..)| width)?;
+        let with_part = |part| {
+            let mut case = case.clone();
+            case[index].1 = Assumption::Among(part);
+            case
+        };
+        Some(parts.into_iter().map(with_part).collect())
+    }
+}
+
+fn narrow(state: &mut State, values: Floats) {
+    let known = state
+        .tree
+        .as_mut()
+        .map_or(&mut state.value, |tree| &mut tree.real);
+    known.floats = known.floats.meet(values);
+}
+
+/// The width of a set in ordered bits, and parts that cover it: its pieces, or the halves of its one
+/// piece. `on_grid` is whether it holds only values of `dtype`.
+fn halves(values: Floats, dtype: DType, on_grid: bool) -> Option<(u64, Vec<Floats>)> {
+    let mut pieces: Vec<Floats> = values.finite.pieces().map(Floats::from).collect();
+    if values.infinite != [false; 2] {
+        pieces.push(Floats {
+            finite: Reals::NONE,
+            ..values
+        });
+    }
+    if pieces.len() > 1 {
+        return Some((u64::MAX, pieces));
+    }
+    let Interval { lo, hi } = values.finite.magnitudes();
+    let start = lo.max(dtype.ulp(0.0)).min(hi);
+    let middle = dtype.round(f64::from_bits(start.to_bits().midpoint(hi.to_bits())));
+    let middle = if middle < hi { middle } else { start };
+    let beyond = if on_grid {
+        middle + dtype.ulp(middle)
+    } else {
+        middle
+    };
+    if !(lo <= middle && middle < hi && lo < beyond && middle.is_finite()) {
+        return None;
+    }
+    let halves = [Interval::new(beyond.min(hi), hi), Interval::new(lo, middle)];
+    let halves = halves.map(|half| values.finite.meet(Reals::with_magnitudes(half)).into());
+    Some((hi.to_bits() - start.to_bits(), halves.into()))
+}
