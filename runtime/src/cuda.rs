@@ -5,16 +5,16 @@
     reason = "loading a driver and launching a kernel are unsafe"
 )]
 
+use crate::compiled::Compiled;
 use crate::timing::method;
 use crate::{Backend, Error, Job, KernelFault, Launch};
 use actlow_codegen::Module;
 use cudarc::driver::{
-    CudaContext, CudaFunction, CudaSlice, CudaStream, DriverError, LaunchConfig, PushKernelArg, sys,
+    CudaContext, CudaFunction, CudaGraph, CudaSlice, CudaStream, DriverError, LaunchConfig,
+    PushKernelArg, sys,
 };
 use cudarc::nvrtc::Ptx;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Gpu {
@@ -29,18 +29,20 @@ pub(crate) struct Gpu {
 /// Runs one module. Each call has a stream and buffers of its own.
 struct Host {
     gpu: Gpu,
-    /// By kernel, compiled at its first launch.
-    functions: Mutex<HashMap<usize, CudaFunction>>,
+    functions: Compiled<CudaFunction>,
+}
+
+fn explain(error: DriverError) -> String {
+    match error.error_string() {
+        Ok(text) => text.to_string_lossy().into_owned(),
+        Err(_) => format!("{:?}", error.0),
+    }
 }
 
 fn failure(error: DriverError) -> Error {
-    let cause = match error.error_string() {
-        Ok(text) => text.to_string_lossy().into_owned(),
-        Err(_) => format!("{:?}", error.0),
-    };
     Error::Device {
         device: "cuda",
-        cause,
+        cause: explain(error),
     }
 }
 
@@ -54,7 +56,7 @@ impl Gpu {
             ));
         }
         let context = CudaContext::new(0).map_err(|error| {
-            Error::NoDevice(format!("there is no CUDA device: {}", failure(error)))
+            Error::NoDevice(format!("there is no CUDA device: {}", explain(error)))
         })?;
         // SAFETY: the events only order uses of a buffer on several streams, and each buffer here is
         // made, used and freed on one. Waiting on them would also break the capture of a graph.
@@ -77,7 +79,7 @@ impl Gpu {
     pub(crate) fn host(&self) -> impl Backend + use<> {
         Host {
             gpu: self.clone(),
-            functions: Mutex::default(),
+            functions: Compiled::new(),
         }
     }
 }
@@ -107,18 +109,10 @@ impl Host {
     }
 
     fn function(&self, module: &Module, kernel: usize) -> Result<CudaFunction, DriverError> {
-        let mut functions = self
-            .functions
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        Ok(match functions.entry(kernel) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => {
-                let text = Ptx::from_src(&module.sources[kernel]);
-                let compiled = self.gpu.context.load_module(text)?;
-                let function = compiled.load_function(&module.manifest.kernels[kernel].name)?;
-                slot.insert(function).clone()
-            }
+        self.functions.get(kernel, || {
+            let text = Ptx::from_src(&module.sources[kernel]);
+            let compiled = self.gpu.context.load_module(text)?;
+            compiled.load_function(&module.manifest.kernels[kernel].name)
         })
     }
 
@@ -174,7 +168,7 @@ impl Session<'_> {
         &self,
         copies: &[Vec<CudaSlice<u8>>],
         runs: usize,
-    ) -> Result<cudarc::driver::CudaGraph, DriverError> {
+    ) -> Result<CudaGraph, DriverError> {
         self.stream.synchronize()?;
         self.stream
             .begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
@@ -188,7 +182,7 @@ impl Session<'_> {
     }
 
     /// The microseconds that a replay of `graph` takes.
-    fn measure(&self, graph: &cudarc::driver::CudaGraph) -> Result<f64, DriverError> {
+    fn measure(&self, graph: &CudaGraph) -> Result<f64, DriverError> {
         let timed = Some(sys::CUevent_flags::CU_EVENT_DEFAULT);
         // An untimed replay keeps the device busy while the host queues the timed one.
         graph.launch()?;

@@ -5,6 +5,8 @@
 //! nothing but the emitted text and the manifest. The simulator runs the kernel IR instead.
 
 mod backend;
+#[cfg(any(feature = "wgpu", feature = "cuda"))]
+mod compiled;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod device;

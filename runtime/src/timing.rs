@@ -44,8 +44,8 @@ pub(crate) mod method {
     /// Bounds the set-up for tiny tensors, whose time is all launch latency.
     const MOST_COPIES: u64 = 256;
     /// Back-to-back runs in a sample, which spread the cost of starting and stopping the clock.
-    const LEAST_RUNS: usize = 8;
-    const SAMPLES: std::ops::RangeInclusive<usize> = 5..=50;
+    const LEAST_RUNS: usize = 4;
+    const SAMPLES: std::ops::RangeInclusive<usize> = 3..=50;
     const ENOUGH_US: f64 = 1e6;
 
     /// The copies of a job's buffers that it takes to push one out of a cache before its next turn.

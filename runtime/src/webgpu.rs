@@ -1,15 +1,14 @@
 //! A WebGPU host, through wgpu.
 
+use crate::compiled::Compiled;
 use crate::timing::method;
 use crate::{Backend, Error, Job, KernelFault, Launch};
 use actlow_codegen::Module;
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::mpsc;
 use wgpu::BufferUsages as Usage;
 
 /// WebGPU does not tell the size of a cache. Few are larger than this.
-const CACHE_BYTES: u64 = 96 << 20;
+const CACHE_BYTES: u64 = 64 << 20;
 
 /// The widest element of a binding, which therefore holds at least this many bytes.
 const GRANULE: usize = 16;
@@ -24,8 +23,7 @@ pub(crate) struct Gpu {
 /// Runs one module.
 struct Host {
     gpu: Gpu,
-    /// By kernel, compiled at its first launch.
-    pipelines: Mutex<HashMap<usize, wgpu::ComputePipeline>>,
+    pipelines: Compiled<wgpu::ComputePipeline>,
 }
 
 /// A launch with its buffers bound.
@@ -67,7 +65,7 @@ impl Gpu {
     pub(crate) fn host(&self) -> impl Backend + use<> {
         Host {
             gpu: self.clone(),
-            pipelines: Mutex::default(),
+            pipelines: Compiled::new(),
         }
     }
 
@@ -180,20 +178,6 @@ impl Gpu {
 }
 
 impl Host {
-    fn pipeline(&self, module: &Module, kernel: usize) -> Result<wgpu::ComputePipeline, Error> {
-        let mut pipelines = self
-            .pipelines
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        Ok(match pipelines.entry(kernel) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(slot) => {
-                let compiled = self.gpu.guarded(|| Ok(self.gpu.compile(module, kernel)))?;
-                slot.insert(compiled).clone()
-            }
-        })
-    }
-
     /// Copies the job's memory to the device, and binds its launches to that copy.
     fn stage(&self, module: &Module, job: &Job) -> Result<(Vec<wgpu::Buffer>, Vec<Bound>), Error> {
         let upload =
@@ -210,7 +194,11 @@ impl Host {
         launch: &Launch,
         buffers: &[wgpu::Buffer],
     ) -> Result<Bound, Error> {
-        let pipeline = self.pipeline(module, launch.kernel)?;
+        let compile = || {
+            self.gpu
+                .guarded(|| Ok(self.gpu.compile(module, launch.kernel)))
+        };
+        let pipeline = self.pipelines.get(launch.kernel, compile)?;
         let params = self
             .gpu
             .upload(bytemuck::cast_slice(&launch.params), Usage::UNIFORM);
