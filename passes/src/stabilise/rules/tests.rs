@@ -51,7 +51,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
     (
         "reflect-exponentials",
         "-200, 200",
-        "sinh(x) / cosh(x) - expm1(x) * exp(z)",
+        "(sinh(x) / cosh(x) - expm1(x)) * exp(z)",
     ),
     ("reflect-exponentials", "0, 200", "exp(x) / (1 + exp(x))"),
     ("reflect-exponentials", "-200, 0", "1 - 1 / (1 + exp(x))"),
@@ -90,6 +90,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
     ("half-angle", "-9, 9", "1 + cos(3 * x)"),
     ("hoist-from-extreme", "-9, 9", "max(x / t + 3 * t, ROW)"),
     ("hoist-from-extreme", "-9, 9", "max(-2 * x + z, ROW)"),
+    ("hoist-from-extreme", "-9, 9", "max(2 * x * (t - 1), ROW)"),
     ("hoist-from-extreme", "-9, 9", "max(t * exp(x), ROW)"),
     ("shift-sum", "-200, 200", "sum(z * exp(2 * x - t), ROW)"),
     ("shift-sum", "-200, 200", "sum(exp(x) + exp(z), ROW)"),
@@ -115,7 +116,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
 /// Formulas just outside a rule's guard.
 const DECLINES: &[(&str, &str, &str)] = &[
     ("log-of-product", "-9, 9", "log(x * (x - z))"),
-    ("hoist-from-extreme", "-9, 9", "max(x * (t - 1), ROW)"),
+    ("hoist-from-extreme", "-9, 9", "max(x * z, ROW)"),
     ("hoist-from-sum", "-9, 9", "sum(x * z, ROW)"),
     (
         "centre-moments",
@@ -214,6 +215,19 @@ fn rules_heed_their_guards() {
             after.is_none(),
             "{name} rewrites {formula} to\n{}",
             text::print(&after.unwrap())
+        );
+    }
+}
+
+#[test]
+fn the_manual_lists_every_rule() {
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md")).unwrap();
+    for rule in ALL.iter().copied().flatten() {
+        assert!(
+            manual.contains(&format!("| `{}` |", rule.law.name)),
+            "{}",
+            rule.law.name
         );
     }
 }
