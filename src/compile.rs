@@ -1,9 +1,9 @@
 //! From a graph to a verdict, and to kernels.
 
-use crate::pending::expand;
 use crate::{Device, Error, Graph, Manifest, Options, Report, Rewrite, Target, Tensor};
 use actlow_ir::Program;
 use actlow_passes::check;
+use actlow_passes::expand;
 
 /// Which program stands for a graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -22,13 +22,11 @@ pub struct Lowered {
     pub exhausted: bool,
 }
 
-pub fn lower(_: &Graph, _: &Target) -> Result<Lowered, Error> {
-    Err(Error::new("there is no stabiliser yet"))
-}
-
-pub mod expand {
-    use super::*;
-    pub fn as_written(graph: &Graph, target: &Target) -> Result<Program, Error> {
-        Program::new(graph.clone(), target.clone())
-    }
+pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
+    Ok(Lowered {
+        program: actlow_passes::expand::lowered(graph, target)?,
+        stable: graph.clone(),
+        rewrites: Vec::new(),
+        exhausted: false,
+    })
 }

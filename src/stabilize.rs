@@ -1,11 +1,11 @@
 //! Mends a graph file for other compilers, which will run it as written.
 
-use crate::pending::expand;
 use crate::text::{Binding, Document};
 use crate::{Builder, DType, Error, Graph, NodeId, Report, Rewrite, Target, Value};
 use actlow_ir::Op;
 use actlow_passes::Ranges;
 use actlow_passes::check::prove;
+use actlow_passes::expand;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many proved statements to look through, in turn, for a cure. The first that works changes least.
