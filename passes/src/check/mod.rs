@@ -1,16 +1,32 @@
 //! Proves that a program cannot fault on its target, or finds an input at which it does.
+//!
+//! The checker trusts no rewrite and knows no target by name: it judges a [`Program`], op for op,
+//! under its [`Target`](actlow_ir::Target)'s data. The prover alone earns [`Verdict::Proved`]. Where
+//! it is left in doubt, a search runs the program on concrete inputs, and one that faults earns
+//! [`Verdict::Refuted`]. `docs/proofs.md` says what a proof assumes and leaves out.
 
 mod axes;
-#[expect(dead_code)]
+mod cancellation;
+mod confirm;
+mod describe;
+mod draw;
+mod findings;
+mod padded;
 mod prover;
 mod report;
+mod safe;
+mod search;
+mod simplify;
+mod trial;
 mod witness;
 
 pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number};
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};
+use confirm::Judge;
 use prover::Prover;
+use search::Search;
 
 /// An overflow is absorbed by an op that lands within this, 2^-100, of its real value.
 const HARMLESS: f64 = 1.0 / (1_u128 << 100) as f64;
@@ -59,14 +75,48 @@ pub fn prove(program: &Program) -> Proof {
     Prover::new(program.graph(), program.target()).prove()
 }
 
-/// Judges `program`, whose real meaning is that of `source`.
-pub fn check(_source: &Graph, program: &Program, _options: &Options<'_>) -> Report {
-    Report {
-        verdict: Verdict::Unproved,
-        findings: Vec::new(),
-        warnings: Vec::new(),
-        safe_ranges: Vec::new(),
-        rest_proved: false,
-        ranges: prove(program).ranges,
+/// Judges `program`, whose real meaning is that of `source`. They have the same inputs and outputs.
+pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report {
+    let mut prover = Prover::new(program.graph(), program.target());
+    let proof = prover.prove();
+    let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
+    let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
+    if !proof.doubts.is_empty() {
+        let hits = Search::new(program, &proof.doubts).run(&mut prover, options.inputs);
+        (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
+        if options.safe_ranges {
+            safe_ranges = safe::safe_ranges(program);
+        }
     }
+    let verdict = match findings.first() {
+        _ if proof.doubts.is_empty() => Verdict::Proved,
+        Some(Finding {
+            witness: Some(_), ..
+        }) => Verdict::Refuted,
+        _ => Verdict::Unproved,
+    };
+    Report {
+        verdict,
+        findings,
+        warnings: if options.warnings {
+            cancellation::warnings(&judge)
+        } else {
+            Vec::new()
+        },
+        safe_ranges,
+        rest_proved,
+        ranges: proof.ranges,
+    }
+}
+
+/// For each node, whether it is one of `roots` or depends on one.
+fn downstream(graph: &Graph, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+    let mut reached = vec![false; graph.nodes().len()];
+    roots
+        .into_iter()
+        .for_each(|root| reached[root.index()] = true);
+    for (id, node) in graph.nodes() {
+        reached[id.index()] |= node.args.iter().any(|arg| reached[arg.index()]);
+    }
+    reached
 }

@@ -1,7 +1,7 @@
 //! What the checker says about a program.
 
 use super::Witness;
-use actlow_ir::{Interval, NodeId, Origin};
+use actlow_ir::{DType, Interval, NodeId, Origin};
 use serde::Serialize;
 use std::fmt;
 
@@ -140,23 +140,34 @@ impl fmt::Display for SafeRange {
         if self.is_dim {
             write!(f, "dim {name} in [{lo}, {hi}]")
         } else {
-            write!(f, "{name} in [{}, {}]", Short(*lo), Short(*hi))
+            let [lo, hi] = [lo, hi].map(|&bound| Short::of(DType::F32, bound));
+            write!(f, "{name} in [{lo}, {hi}]")
         }
     }
 }
 
-/// Prints a number with no more digits than an f32 needs.
-pub(super) struct Short(pub f64);
+/// Prints a number with no more digits than its type needs.
+pub(super) struct Short(f64);
+
+impl Short {
+    pub fn of(dtype: DType, x: f64) -> Self {
+        let rounded = dtype.round(x);
+        let is_held = rounded.is_finite() && (rounded == x || x.abs() >= dtype.min_normal());
+        let mut decimals = (0..17).filter_map(|digits| format!("{x:.digits$e}").parse().ok());
+        let short = match is_held {
+            true => decimals.find(|&decimal| dtype.round(decimal) == rounded),
+            false => decimals.nth(3),
+        };
+        Self(short.unwrap_or(x) + 0.0)
+    }
+}
 
 impl fmt::Display for Short {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let narrow = self.0 as f32;
-        let text = if narrow.is_normal() || f64::from(narrow) == self.0 {
-            format!("{narrow:?}")
-        } else {
-            format!("{:.3e}", self.0)
-        };
-        f.write_str(text.strip_suffix(".0").unwrap_or(&text))
+        match self.0.abs() {
+            0.0 | 1e-4..1e7 => write!(f, "{}", self.0),
+            _ => write!(f, "{:e}", self.0),
+        }
     }
 }
 
@@ -167,4 +178,10 @@ pub fn number<S: serde::Serializer>(x: &f64, serializer: S) -> Result<S::Ok, S::
     } else {
         serializer.collect_str(x)
     }
+}
+
+pub(super) fn numbers<S: serde::Serializer>(all: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Number(#[serde(serialize_with = "number")] f64);
+    serializer.collect_seq(all.iter().copied().map(Number))
 }

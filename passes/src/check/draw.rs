@@ -1,0 +1,181 @@
+//! Inputs worth trying: first the plainest, then mixtures that seek out boundaries.
+
+use super::padded::{Index, Padded};
+use super::trial::Data;
+use actlow_ir::{Graph, Input, Interval, Sizes, Tensor};
+use fastrand::Rng;
+
+/// Magnitudes that people know, the most ordinary first.
+const LADDER: [f64; 30] = [
+    1.0,
+    0.0,
+    2.0,
+    0.3,
+    5.0,
+    12.0,
+    0.1,
+    20.0,
+    50.0,
+    100.0,
+    1e-3,
+    200.0,
+    1e3,
+    1e-5,
+    1e4,
+    6e4,
+    1e-8,
+    1e6,
+    1e10,
+    1e-12,
+    1e15,
+    1e-20,
+    1e20,
+    1e-25,
+    1e30,
+    1e-38,
+    2e38,
+    1e-42,
+    f64::MAX,
+    f64::INFINITY,
+];
+
+/// The admitted value of `input` that is nearest to `x`. Only an infinity becomes one.
+pub fn admit(input: &Input, x: f64) -> f64 {
+    let (dtype, Interval { lo, hi }) = (input.ty.dtype, input.admitted());
+    let finite = match x {
+        _ if x.is_nan() => 0.0,
+        _ if x.is_infinite() => x,
+        _ => dtype.round(x.clamp(dtype.lowest(), dtype.largest())),
+    };
+    finite.clamp(lo, hi)
+}
+
+/// A source of admitted inputs for one graph. It is seeded, so every search is repeatable.
+pub struct Draws<'g> {
+    graph: &'g Graph,
+    /// The ladder with both signs, and then the graph's own constants.
+    pool: Vec<f64>,
+    rng: Rng,
+}
+
+impl<'g> Draws<'g> {
+    const MOST_CONSTANTS: usize = 8;
+
+    pub fn new(graph: &'g Graph) -> Self {
+        let constants = graph.live().filter_map(|(_, node)| node.constant());
+        let constants = constants.filter(|x| !LADDER.contains(&x.abs()));
+        let magnitudes = LADDER
+            .into_iter()
+            .chain(constants.take(Self::MOST_CONSTANTS));
+        Self {
+            graph,
+            pool: magnitudes.flat_map(|x| [x, 0.0 - x]).collect(),
+            rng: Rng::with_seed(0),
+        }
+    }
+
+    /// The sizes that are nearest to `wanted` within the promises.
+    pub fn sizes(&self, wanted: u64) -> Sizes {
+        let dims = self.graph.dims().iter();
+        dims.map(|(name, range)| (name.clone(), wanted.clamp(*range.start(), *range.end())))
+            .collect()
+    }
+
+    /// Data with blocks of at most `block` along each axis, whose values are the nearest admitted to
+    /// `value` of the input's number and the position.
+    pub fn data(
+        &self,
+        sizes: Sizes,
+        block: usize,
+        mut value: impl FnMut(usize, &[usize]) -> f64,
+    ) -> Data {
+        let fill = |(number, input): (usize, &Input)| {
+            let shape = shape_of(input, &sizes);
+            let block = Index::from_elem(block, shape.len());
+            Padded::from_fn(&shape, &block, |at| admit(input, value(number, at)))
+        };
+        let inputs = self.graph.inputs().iter().enumerate().map(fill).collect();
+        Data { sizes, inputs }
+    }
+
+    /// The user's own data, with anything outside a promise brought inside it.
+    pub fn given(&self, tensors: &[Tensor]) -> Option<Data> {
+        let sizes = self.graph.bind(tensors).ok()?;
+        let promised = |(name, size): (&String, &u64)| {
+            self.graph
+                .dims()
+                .get(name)
+                .is_some_and(|it| it.contains(size))
+        };
+        let dense = |(input, tensor): (&Input, &Tensor)| Padded {
+            shape: tensor.shape().into(),
+            block: tensor.shape().into(),
+            values: tensor.values().map(|x| admit(input, x)).collect(),
+        };
+        let inputs = self.graph.inputs().iter().zip(tensors).map(dense).collect();
+        sizes.iter().all(promised).then_some(Data { sizes, inputs })
+    }
+
+    /// Each value of the pool everywhere, and then beside zeros, at sizes near `size`.
+    pub fn plain(&self, size: u64) -> impl Iterator<Item = Data> + use<> {
+        let everywhere = self
+            .pool
+            .iter()
+            .map(|&x| self.data(self.sizes(size), 1, |_, _| x));
+        let mut all: Vec<_> = everywhere.collect();
+        let alone = |&x: &f64| {
+            let in_corner =
+                |number, at: &[usize]| number == 0 && at.iter().all(|&entry| entry == 0);
+            self.data(self.sizes(size.max(2)), 2, |number, at| {
+                if in_corner(number, at) { x } else { 0.0 }
+            })
+        };
+        all.extend(self.pool.iter().map(alone));
+        all.dedup();
+        all.into_iter()
+    }
+
+    /// A mixture around one value: its copies, near copies and opposites, among others.
+    pub fn mixed(&mut self, tame: bool) -> Data {
+        let mut rng = self.rng.fork();
+        let pool = &self.pool[..if tame { 2 * 19 } else { self.pool.len() }];
+        let fresh = |rng: &mut Rng| {
+            let x = pool[rng.usize(..pool.len())];
+            if rng.bool() {
+                x
+            } else {
+                x * (0.25 + 0.75 * rng.f64())
+            }
+        };
+        let mut sizes = self.sizes(2);
+        for (name, size) in &mut sizes {
+            let wanted = [1, 2, 2, 2, 3, 4, 7, u64::MAX][rng.usize(..if tame { 7 } else { 8 })];
+            *size = self.sizes(wanted)[name];
+        }
+        let centres: Vec<_> = self
+            .graph
+            .inputs()
+            .iter()
+            .map(|input| admit(input, fresh(&mut rng)))
+            .collect();
+        let (shared, variety) = (rng.bool(), rng.usize(1..=6));
+        self.data(sizes, 1 + rng.usize(..3).min(1), |number, _| {
+            let centre = centres[if shared { 0 } else { number }];
+            match rng.usize(..variety) {
+                0 | 1 => centre * (1.0 - rng.f64() * 0.1_f64.powi(rng.i32(2..8))),
+                2 => centre,
+                3 => -centre,
+                _ => fresh(&mut rng),
+            }
+        })
+    }
+}
+
+pub fn shape_of(input: &Input, sizes: &Sizes) -> Index {
+    let sizes = input
+        .ty
+        .shape
+        .iter()
+        .map(|dim| dim.resolve(sizes).unwrap_or(0));
+    sizes.map(|size| size as usize).collect()
+}

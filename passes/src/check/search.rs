@@ -1,0 +1,260 @@
+//! Looks for inputs at which a program faults.
+
+use super::Doubt;
+use super::draw::Draws;
+use super::padded::{Index, position};
+use super::prover::Prover;
+use super::trial::{Data, Element, Runner, Trial};
+use actlow_ir::target::Fault;
+use actlow_ir::{DType, Graph, NodeId, Program};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+/// How well a fault shows at an output. The best comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Showing {
+    /// The result fits its type, and what the program gives is not it.
+    Wrong,
+    /// The result fits, and the fault has left no mark on it.
+    Unseen,
+    /// No form would give a result here.
+    NoResult,
+}
+
+/// One op's fault in one trial.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub fault: Fault,
+    pub showing: Showing,
+    /// The output, by number, and the position at which it shows.
+    pub output: usize,
+    pub index: Index,
+    pub element: Element,
+}
+
+/// A fault, and how to bring it about.
+#[derive(Clone)]
+pub struct Hit {
+    pub node: NodeId,
+    pub sighting: Sighting,
+    pub data: Data,
+    pub runner: Rc<Runner>,
+    /// Whether the data is the user's.
+    pub is_given: bool,
+}
+
+/// The best sighting of each op that faulted in `trial`.
+pub fn sightings(graph: &Graph, trial: &Trial) -> BTreeMap<NodeId, Sighting> {
+    let mut found = BTreeMap::<NodeId, Sighting>::new();
+    for (output, tensor) in trial.outputs.iter().enumerate() {
+        let dtype = graph[graph.outputs()[output].node].ty.dtype;
+        for (at, &element) in tensor.values.iter().enumerate() {
+            let mut see = |node, fault, showing| {
+                if found.get(&node).is_none_or(|best| showing < best.showing) {
+                    let index = position(&tensor.block, at);
+                    found.insert(
+                        node,
+                        Sighting {
+                            fault,
+                            showing,
+                            output,
+                            index,
+                            element,
+                        },
+                    );
+                }
+            };
+            if let Some((node, fault)) = element.cause {
+                see(node, fault, showing(element, dtype));
+            }
+        }
+    }
+    let first = trial
+        .outputs
+        .iter()
+        .position(|tensor| !tensor.values.is_empty());
+    for (&node, &fault) in &trial.fatal {
+        let Some(output) = first else { break };
+        let (tensor, dtype) = (
+            &trial.outputs[output],
+            graph[graph.outputs()[output].node].ty.dtype,
+        );
+        let element = tensor.values[0];
+        let showing = showing(element, dtype).max(Showing::Unseen);
+        let index = position(&tensor.block, 0);
+        found.entry(node).or_insert(Sighting {
+            fault,
+            showing,
+            output,
+            index,
+            element,
+        });
+    }
+    found
+}
+
+pub fn fits(dtype: DType, real: f64) -> bool {
+    if dtype.is_float() {
+        dtype.round(real).is_finite()
+    } else {
+        (dtype.lowest()..dtype.largest() + 1.0).contains(&real)
+    }
+}
+
+fn showing(element: Element, dtype: DType) -> Showing {
+    let off_by = element.error(dtype) * dtype.epsilon();
+    match fits(dtype, element.guess) {
+        true if off_by > 0.01 => Showing::Wrong,
+        true => Showing::Unseen,
+        false => Showing::NoResult,
+    }
+}
+
+/// A search for faults in one program. Its budget counts elements, so its course is repeatable.
+pub struct Search<'a> {
+    program: &'a Program,
+    doubts: &'a [Doubt],
+    draws: Draws<'a>,
+    budget: usize,
+    /// The best hit at each op, in the order found.
+    hits: Vec<Hit>,
+}
+
+impl<'a> Search<'a> {
+    /// The most ops whose faults are followed up.
+    const MOST_HITS: usize = 12;
+    const MIXTURES: usize = 400;
+    const HABITS: u64 = 24;
+
+    pub fn new(program: &'a Program, doubts: &'a [Doubt]) -> Self {
+        let graph = program.graph();
+        Self {
+            program,
+            doubts,
+            draws: Draws::new(graph),
+            budget: 0,
+            hits: Vec::new(),
+        }
+    }
+
+    /// Tries `given` and then its own draws. Habits are tried only if the default machine never faults.
+    pub fn run(mut self, prover: &mut Prover<'_>, given: Option<&[actlow_ir::Tensor]>) -> Vec<Hit> {
+        let Some(default) = Runner::new(self.program, None).map(Rc::new) else {
+            return Vec::new();
+        };
+        if let Some(data) = given.and_then(|tensors| self.draws.given(tensors)) {
+            self.budget = usize::MAX;
+            self.attempt(&default, data);
+            self.hits.iter_mut().for_each(|hit| hit.is_given = true);
+        }
+        self.budget = budget(self.program.graph());
+        let mut likely: Vec<_> = self.draws.plain(1).collect();
+        self.attempt_all(&default, likely.iter().cloned());
+        if !self.is_done() {
+            let more = self
+                .suspects(prover)
+                .into_iter()
+                .chain(self.draws.plain(u64::MAX));
+            let tried = likely.len();
+            likely.extend(more);
+            self.attempt_all(&default, likely[tried..].iter().cloned());
+            self.attempt_mixtures(&default, Self::MIXTURES);
+        }
+        self.budget = budget(self.program.graph());
+        for seed in 0..Self::HABITS {
+            let cost = 8 * self.program.graph().nodes().len();
+            if !self.hits.is_empty() || self.budget < cost {
+                break;
+            }
+            self.budget -= cost;
+            if let Some(runner) = Runner::new(self.program, Some(seed)).map(Rc::new) {
+                self.attempt_all(&runner, likely.iter().cloned());
+                self.attempt_mixtures(&runner, Self::MIXTURES / 10);
+            }
+        }
+        self.hits
+    }
+
+    /// Whether every doubt has a hit, or follows from one, that no other could better.
+    fn is_done(&self) -> bool {
+        let is_plain = |hit: &&Hit| hit.sighting.showing == Showing::Wrong;
+        let plain: Vec<_> = self
+            .hits
+            .iter()
+            .filter(is_plain)
+            .map(|hit| hit.node)
+            .collect();
+        let spoiled = super::downstream(self.program.graph(), plain.iter().copied());
+        plain.len() >= Self::MOST_HITS
+            || self.doubts.iter().all(|doubt| spoiled[doubt.node.index()])
+    }
+
+    /// Data at the edges of the cases that the prover could not settle.
+    fn suspects(&self, prover: &mut Prover<'_>) -> Vec<Data> {
+        let mut all = Vec::new();
+        for doubt in self.doubts.iter().take(4) {
+            let ranges = prover.suspects(doubt.node);
+            for nudge in [0.0, 1.0, -1.0, 2.0, -2.0, 8.0, -8.0, 1e4, -1e4]
+                .into_iter()
+                .filter(|_| !ranges.is_empty())
+            {
+                all.push(self.draws.data(self.draws.sizes(1), 1, |number, _| {
+                    let own = ranges.iter().find(|(input, _)| *input == number);
+                    let x = own.map_or(1.0, |(_, range)| range.hi);
+                    let dtype = self.program.graph().inputs()[number].ty.dtype;
+                    if x.is_finite() {
+                        x + nudge * dtype.ulp(x)
+                    } else {
+                        x
+                    }
+                }));
+            }
+        }
+        all
+    }
+
+    fn attempt_all(&mut self, runner: &Rc<Runner>, all: impl Iterator<Item = Data>) {
+        all.for_each(|data| self.attempt(runner, data));
+    }
+
+    fn attempt_mixtures(&mut self, runner: &Rc<Runner>, count: usize) {
+        for attempt in 0..count {
+            if attempt % 32 == 0 && self.is_done() {
+                break;
+            }
+            let data = self.draws.mixed(attempt % 2 == 0);
+            self.attempt(runner, data);
+        }
+    }
+
+    fn attempt(&mut self, runner: &Rc<Runner>, data: Data) {
+        let Some(trial) = runner.run(&data, &mut self.budget) else {
+            return;
+        };
+        for (node, sighting) in sightings(self.program.graph(), &trial) {
+            let known = self.hits.iter().position(|hit| hit.node == node);
+            let showing = sighting.showing;
+            let hit = || Hit {
+                node,
+                sighting,
+                data: data.clone(),
+                runner: runner.clone(),
+                is_given: false,
+            };
+            match known {
+                Some(at) if showing < self.hits[at].sighting.showing => self.hits[at] = hit(),
+                None if self.hits.len() < Self::MOST_HITS => self.hits.push(hit()),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The elements that one stage of a search may compute: enough for a few runs of any graph, and for
+/// one with a dense mask of a million positions.
+pub fn budget(graph: &Graph) -> usize {
+    let is_dense = graph
+        .live()
+        .any(|(_, node)| matches!(node.op, actlow_ir::Op::Iota(_)));
+    (if is_dense { 8_000_000 } else { 300_000 }) + 100 * graph.nodes().len()
+}

@@ -1,0 +1,174 @@
+//! Makes a hit small and round, for people to read.
+
+use super::axes::Rows;
+use super::draw::{admit, shape_of};
+use super::padded::Padded;
+use super::search::{Hit, budget, sightings};
+use super::trial::Data;
+use actlow_ir::{Graph, Interval};
+
+/// The most values that are each made simpler.
+const MOST_VALUES: usize = 12;
+
+/// How far past the first value that faults a round one may lie.
+const NEARBY: f64 = 1.02;
+
+/// The same fault, showing at least as well, on simpler data. The user's own values are kept.
+pub fn simplify(graph: &Graph, rows: &Rows<'_>, hit: &Hit) -> Hit {
+    let stored: usize = hit.data.inputs.iter().map(|input| input.values.len()).sum();
+    let budget = budget(graph) / 4 + stored * graph.nodes().len();
+    let mut search = Simplifier {
+        graph,
+        hit: hit.clone(),
+        budget,
+    };
+    search.keep_one_row(rows);
+    search.shrink_sizes();
+    if !hit.is_given {
+        search.flatten_blocks();
+        let inputs = search.hit.data.inputs.iter().enumerate();
+        let places =
+            inputs.flat_map(|(input, tensor)| (0..tensor.values.len()).map(move |at| (input, at)));
+        for place in places.take(MOST_VALUES).collect::<Vec<_>>() {
+            search.round_value(place);
+        }
+        search.shrink_sizes();
+    }
+    search.hit
+}
+
+struct Simplifier<'g> {
+    graph: &'g Graph,
+    hit: Hit,
+    budget: usize,
+}
+
+impl Simplifier<'_> {
+    /// The hit on other data, if the op still faults there.
+    fn replay(&mut self, data: Data) -> Option<Hit> {
+        let trial = self.hit.runner.run(&data, &mut self.budget)?;
+        let sighting = sightings(self.graph, &trial).remove(&self.hit.node)?;
+        Some(Hit {
+            sighting,
+            data,
+            runner: self.hit.runner.clone(),
+            ..self.hit
+        })
+    }
+
+    /// Takes `data` in place of the hit's, if the fault shows there as well.
+    fn adopt(&mut self, data: Data) -> bool {
+        let showing = self.hit.sighting.showing;
+        let hit = self
+            .replay(data)
+            .filter(|hit| hit.sighting.showing <= showing);
+        hit.map(|hit| self.hit = hit).is_some()
+    }
+
+    fn keep_one_row(&mut self, rows: &Rows<'_>) {
+        let output = self.graph.outputs()[self.hit.sighting.output].node;
+        let mut data = self.hit.data.clone();
+        for (own_axis, &at) in self.hit.sighting.index.iter().enumerate() {
+            let Some(counted) = rows.counted_by(0, output, own_axis) else {
+                continue;
+            };
+            for (input, tensor) in self.graph.inputs().iter().zip(&mut data.inputs) {
+                for axis in 0..input.ty.rank() {
+                    if rows.counted_by(0, input.node, axis) == Some(counted) {
+                        *tensor = tensor.repeating(axis, at);
+                    }
+                }
+            }
+        }
+        self.adopt(data);
+    }
+
+    fn shrink_sizes(&mut self) {
+        for (name, range) in self.graph.dims() {
+            let mut least = *range.start();
+            let mut size = least;
+            while least < self.hit.data.sizes[name] {
+                let mut sizes = self.hit.data.sizes.clone();
+                sizes.insert(name.clone(), size);
+                let resize = |(input, old): (_, &Padded<f64>)| {
+                    let fill = admit(input, 0.0);
+                    let element = |at: &[usize]| {
+                        if old.values.is_empty() {
+                            fill
+                        } else {
+                            old.get(at)
+                        }
+                    };
+                    Padded::from_fn(&shape_of(input, &sizes), &old.block, element)
+                };
+                let inputs = self
+                    .graph
+                    .inputs()
+                    .iter()
+                    .zip(&self.hit.data.inputs)
+                    .map(resize)
+                    .collect();
+                if !self.adopt(Data { sizes, inputs }) {
+                    least = 2 * size;
+                }
+                size = least;
+            }
+        }
+    }
+
+    fn flatten_blocks(&mut self) {
+        for input in 0..self.hit.data.inputs.len().min(MOST_VALUES) {
+            for axis in 0..self.hit.data.inputs[input].block.len() {
+                let mut at = 0;
+                while self.hit.data.inputs[input].block[axis] > at.max(1) {
+                    let mut data = self.hit.data.clone();
+                    data.inputs[input] = data.inputs[input].repeating(axis, at);
+                    self.adopt(data);
+                    at += 1;
+                }
+            }
+        }
+    }
+
+    /// Moves one value as near to 1 in magnitude as the fault allows, and then rounds it.
+    fn round_value(&mut self, (number, at): (usize, usize)) {
+        let input = &self.graph.inputs()[number];
+        let with = |this: &Self, x: f64| {
+            let mut data = this.hit.data.clone();
+            data.inputs[number].values[at] = admit(input, x);
+            data
+        };
+        let value = self.hit.data.inputs[number].values[at];
+        let plainest = [0.0, 1.0, 1_f64.copysign(value)];
+        if plainest.into_iter().any(|x| self.adopt(with(self, x))) || !value.is_normal() {
+            return;
+        }
+        let (mut safe, mut faulty) = (
+            admit(input, plainest[2]).abs().max(f64::MIN_POSITIVE),
+            value.abs(),
+        );
+        while (safe / faulty - 1.0).abs() > 1e-5 {
+            let middle = safe.sqrt() * faulty.sqrt();
+            match self.replay(with(self, middle.copysign(value))) {
+                Some(_) => faulty = middle,
+                None => safe = middle,
+            }
+        }
+        let nearby = Interval::new(faulty / NEARBY, faulty * NEARBY);
+        let near_edge = roundings(faulty).filter(|&x| nearby.contains(x));
+        for x in near_edge.chain(roundings(value.abs())) {
+            if self.adopt(with(self, x.copysign(value))) {
+                return;
+            }
+        }
+    }
+}
+
+/// The decimals on either side of `x`, from one digit to six.
+fn roundings(x: f64) -> impl Iterator<Item = f64> {
+    let exponent = actlow_ir::Func::Log.eval([x; 3]) / std::f64::consts::LN_10;
+    (0..6).flat_map(move |digits| {
+        let unit = 10_f64.powi(exponent.floor() as i32 - digits);
+        [(x / unit).floor() * unit, (x / unit).ceil() * unit]
+    })
+}
