@@ -41,7 +41,7 @@ impl Growth<'_> {
             own.push(wanted.demand(root, Rc::new(position)));
         }
         let mut found = Vec::new();
-        let mut reductions = 0;
+        let mut reductions_left = MOST_REDUCTIONS;
         while let Some((id, positions)) = wanted.0.pop_last() {
             let node = &self.graph[id];
             let costly = positions.len() > MOST_POSITIONS || self.is_costly(id, found.len());
@@ -50,13 +50,18 @@ impl Growth<'_> {
                 let kind = match self.natural_kind(node, &position, is_root) {
                     Kind::Load if is_root && !matches!(node.op, Op::Input(_)) => return None,
                     kind if is_root || node.args.is_empty() => kind,
-                    Kind::Reduce if reductions == MOST_REDUCTIONS => Kind::Load,
+                    Kind::Reduce if reductions_left == 0 => Kind::Load,
                     _ if self.cuts.contains(&id) => Kind::Load,
                     _ if position.divisions() > MOST_DIVISIONS => Kind::Load,
                     _ if costly && !node.op.is_layout() => Kind::Load,
                     kind => kind,
                 };
-                reductions += usize::from(kind == Kind::Reduce);
+                match kind {
+                    Kind::Reduce => reductions_left = reductions_left.saturating_sub(1),
+                    // A scan's kernel goes over its row only once.
+                    Kind::Scan => reductions_left = 0,
+                    Kind::Load | Kind::Local => {}
+                }
                 let args = self.demand_args(node, kind, &position, &mut wanted);
                 found.push(((id, nth), position, kind, args));
             }
