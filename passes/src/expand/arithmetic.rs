@@ -1,8 +1,7 @@
-//! Quotients, roots and powers.
+//! Quotients and roots.
 
 use super::demand::Demand;
 use super::expander::{Expander, Ranged, TINY, two_to};
-use super::pair::Scaled;
 use actlow_ir::target::Formula;
 use actlow_ir::{Func, Interval, Operand, Value};
 
@@ -70,46 +69,6 @@ impl Expander<'_> {
             x.value.sqrt()
         }
     }
-
-    /// `2^(y·log2 x)`, with zero and negative bases treated apart.
-    pub(super) fn pow<'b>(self, x: Ranged<'b>, y: Ranged<'b>) -> Value<'b> {
-        if y.is(0.5) {
-            return self.sqrt(x);
-        }
-        if y.is(-0.5) {
-            return x.value.rsqrt();
-        }
-        let [x, y] = [x, y].map(|operand| Ranged::new(self.sealed(operand.value), operand.range));
-        if x.range.lo >= 0.0 || y.range.lo.ceil() > y.range.hi {
-            return self.power_of_magnitude(x, y);
-        }
-        let is_whole = |value: Value<'b>| value.floor().equals(value);
-        let whole = is_whole(y.value);
-        let base = whole.select(x.value.abs(), x.value);
-        let magnitude = self.power_of_magnitude(Ranged::new(base, x.range.hull(-x.range)), y);
-        let odd = whole & !is_whole(self.sealed(y.value * 0.5));
-        (odd & x.value.lt(0.0)).select(-magnitude, magnitude)
-    }
-
-    fn power_of_magnitude<'b>(self, x: Ranged<'b>, y: Ranged<'b>) -> Value<'b> {
-        let may_vanish = x.range.lo < TINY;
-        // A negative power of zero is left to fault.
-        let base = if may_vanish {
-            y.by_sign(x.value, off_zero(x))
-        } else {
-            x.value
-        };
-        let logarithm = self.sealed(self.logarithm(Func::Log2, Ranged::new(base, x.range)));
-        // Any base but 1 has saturated long before this.
-        let y = y.within(Interval::symmetric(two_to(64)));
-        let exponent = Ranged::new(y.value * logarithm, y.range * x.range.map(Func::Log2));
-        let power = self.exp2(Scaled::new(1.0, exponent));
-        if may_vanish {
-            (x.value.abs().lt(TINY) & y.value.gt(0.0)).select(0.0, power)
-        } else {
-            power
-        }
-    }
 }
 
 /// Whether the reciprocal is safe from overflow and from flushing, with room for its error.
@@ -120,7 +79,7 @@ fn has_normal_reciprocal(divisor: Interval) -> bool {
 }
 
 /// Lifts zero and the subnormals to the smallest normal. A negative number stays, to fault.
-fn off_zero(x: Ranged<'_>) -> Value<'_> {
+pub(super) fn off_zero(x: Ranged<'_>) -> Value<'_> {
     x.value
         .maximum(x.by_sign(x.value, TINY.into_value(x.value.builder())))
 }

@@ -18,6 +18,7 @@ mod exponential;
 mod logarithm;
 mod lowering;
 mod pair;
+mod power;
 #[cfg(test)]
 mod tests;
 mod trigonometric;
