@@ -10,7 +10,7 @@ from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
-from mpmath import mp
+from mpmath import mp  # type: ignore[import-untyped]
 
 OUTPUT = Path(__file__).parent.parent / "passes/src/expand/coefficients.rs"
 
