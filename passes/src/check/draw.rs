@@ -116,23 +116,20 @@ impl<'g> Draws<'g> {
         sizes.iter().all(promised).then_some(Data { sizes, inputs })
     }
 
-    /// Each value of the pool everywhere, and then beside zeros, at sizes near `size`.
-    pub fn plain(&self, size: u64) -> impl Iterator<Item = Data> + use<> {
-        let everywhere = self
-            .pool
-            .iter()
-            .map(|&x| self.data(self.sizes(size), 1, |_, _| x));
-        let mut all: Vec<_> = everywhere.collect();
-        let alone = |&x: &f64| {
-            let in_corner =
-                |number, at: &[usize]| number == 0 && at.iter().all(|&entry| entry == 0);
+    /// Each value of the pool everywhere, then beside zeros, and then beside its opposite, at sizes
+    /// near `size`.
+    pub fn plain(&self, size: u64) -> Vec<Data> {
+        let everywhere = self.pool.iter().map(|&x| self.data(self.sizes(size), 1, |_, _| x));
+        let beside = |x: f64, others: f64| {
             self.data(self.sizes(size.max(2)), 2, |number, at| {
-                if in_corner(number, at) { x } else { 0.0 }
+                if number == 0 && at.iter().all(|&entry| entry == 0) { x } else { others }
             })
         };
-        all.extend(self.pool.iter().map(alone));
+        let alone = self.pool.iter().map(|&x| beside(x, 0.0));
+        let opposed = self.pool.iter().filter(|x| x.abs() >= 1.0).map(|&x| beside(x, -x));
+        let mut all: Vec<_> = everywhere.chain(alone).chain(opposed).collect();
         all.dedup();
-        all.into_iter()
+        all
     }
 
     /// A mixture around one value: its copies, near copies and opposites, among others.

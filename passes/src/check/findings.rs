@@ -3,7 +3,7 @@
 use super::confirm::Judge;
 use super::search::{Hit, fits};
 use super::simplify::simplify;
-use super::{Finding, Kind, Proof, Simulate, describe, downstream};
+use super::{Doubt, Finding, Kind, Proof, Simulate, describe, downstream};
 use actlow_ir::target::Fault;
 use actlow_ir::{Graph, NodeId, Op, Origin};
 
@@ -30,11 +30,15 @@ pub fn collect(
             .map(|it| it.node)
     };
     let refuted = with_fused_products(graph, nodes(true).chain(nodes(false)));
-    let echoes = downstream(graph, nodes(false));
-    let open = proof
-        .doubts
-        .iter()
-        .filter(|doubt| !refuted[doubt.node.index()]);
+    let [echoes, too_large] = [false, true].map(|kind| downstream(graph, nodes(kind)));
+    // The last op, and the other steps of the op that was refuted, overflow along with the result.
+    let goes_along = |doubt: &Doubt| {
+        let origin = graph[doubt.node].origin;
+        let is_last = graph.outputs().iter().any(|output| output.node == doubt.node);
+        let is_step = |node: NodeId| graph[node].origin == origin && origin.within.is_none() && origin != Origin::default();
+        doubt.kind == Kind::Overflow && !doubt.regrouped && too_large[doubt.node.index()] && (is_last || nodes(true).any(is_step))
+    };
+    let open = proof.doubts.iter().filter(|doubt| !refuted[doubt.node.index()] && !goes_along(doubt));
     let rest_proved = open.clone().next().is_none() && nodes(false).next().is_none();
     let open: Vec<_> = open
         .filter(|doubt| !echoes[doubt.node.index()])

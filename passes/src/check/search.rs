@@ -1,6 +1,6 @@
 //! Looks for inputs at which a program faults.
 
-use super::Doubt;
+use super::{Doubt, HARMLESS};
 use super::draw::Draws;
 use super::padded::{Index, position};
 use super::prover::Prover;
@@ -103,8 +103,9 @@ pub fn fits(dtype: DType, real: f64) -> bool {
 
 fn showing(element: Element, dtype: DType) -> Showing {
     let off_by = element.error(dtype) * dtype.epsilon();
-    match fits(dtype, element.guess) {
-        true if off_by > 0.01 => Showing::Wrong,
+    let is_negligible = (element.value - element.guess).abs() <= HARMLESS;
+match fits(dtype, element.guess) {
+        true if off_by > 0.01 && !is_negligible => Showing::Wrong,
         true => Showing::Unseen,
         false => Showing::NoResult,
     }
@@ -148,7 +149,7 @@ impl<'a> Search<'a> {
             self.hits.iter_mut().for_each(|hit| hit.is_given = true);
         }
         self.budget = budget(self.program.graph());
-        let mut likely: Vec<_> = self.draws.plain(1).collect();
+        let mut likely = self.draws.plain(1);
         self.attempt_all(&default, likely.iter().cloned());
         if !self.is_done() {
             let more = self

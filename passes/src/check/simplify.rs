@@ -26,16 +26,14 @@ pub fn simplify(graph: &Graph, rows: &Rows<'_>, hit: &Hit) -> Hit {
     search.shrink_sizes();
     if !hit.is_given {
         search.flatten_blocks();
-        let inputs = search.hit.data.inputs.iter().enumerate();
-        let places =
-            inputs.flat_map(|(input, tensor)| (0..tensor.values.len()).map(move |at| (input, at)));
-        for place in places.take(MOST_VALUES).collect::<Vec<_>>() {
-            search.round_value(place);
-        }
+        search.round_values();
         search.shrink_sizes();
     }
     search.hit
 }
+
+/// An input's number, and an element's place in its block.
+type Place = (usize, usize);
 
 struct Simplifier<'g> {
     graph: &'g Graph,
@@ -130,37 +128,49 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Moves one value as near to 1 in magnitude as the fault allows, and then rounds it.
-    fn round_value(&mut self, (number, at): (usize, usize)) {
-        let input = &self.graph.inputs()[number];
-        let with = |this: &Self, x: f64| {
-            let mut data = this.hit.data.clone();
-            data.inputs[number].values[at] = admit(input, x);
-            data
-        };
-        let value = self.hit.data.inputs[number].values[at];
-        let plainest = [0.0, 1.0, 1_f64.copysign(value)];
-        if plainest.into_iter().any(|x| self.adopt(with(self, x))) || !value.is_normal() {
-            return;
+    /// Replaces values by 0 or 1 where it can, and rounds the rest, equal magnitudes together.
+    fn round_values(&mut self) {
+        let inputs = self.hit.data.inputs.iter().enumerate();
+        let places = inputs.flat_map(|(input, tensor)| (0..tensor.values.len()).map(move |at| (input, at)));
+        let mut places: Vec<_> = places.take(MOST_VALUES).collect();
+        places.retain(|&place| ![0.0, 1.0].into_iter().any(|x| self.adopt(self.with(&[place], x))));
+        while let Some(&first) = places.first() {
+            let magnitude = self.value(first).abs();
+            let alike: Vec<_> = places.extract_if(.., |&mut place| self.value(place).abs() == magnitude).collect();
+            if magnitude.is_normal() {
+                self.round(&alike, magnitude);
+            }
         }
-        let (mut safe, mut faulty) = (
-            admit(input, plainest[2]).abs().max(f64::MIN_POSITIVE),
-            value.abs(),
-        );
+    }
+
+    /// Moves a magnitude as near to 1 as the fault allows, and then to a short decimal.
+    fn round(&mut self, places: &[Place], magnitude: f64) {
+        let (mut safe, mut faulty) = (1.0, magnitude);
         while (safe / faulty - 1.0).abs() > 1e-5 {
-            let middle = safe.sqrt() * faulty.sqrt();
-            match self.replay(with(self, middle.copysign(value))) {
+            let middle = (safe * faulty).sqrt();
+            match self.replay(self.with(places, middle)) {
                 Some(_) => faulty = middle,
                 None => safe = middle,
             }
         }
         let nearby = Interval::new(faulty / NEARBY, faulty * NEARBY);
         let near_edge = roundings(faulty).filter(|&x| nearby.contains(x));
-        for x in near_edge.chain(roundings(value.abs())) {
-            if self.adopt(with(self, x.copysign(value))) {
-                return;
-            }
+        let mut candidates = near_edge.chain(roundings(magnitude));
+        candidates.any(|x| self.adopt(self.with(places, x)));
+    }
+
+    fn value(&self, (input, at): Place) -> f64 {
+        self.hit.data.inputs[input].values[at]
+    }
+
+    /// The hit's data with another magnitude at some places.
+    fn with(&self, places: &[Place], magnitude: f64) -> Data {
+        let mut data = self.hit.data.clone();
+        for &(input, at) in places {
+            let value = &mut data.inputs[input].values[at];
+            *value = admit(&self.graph.inputs()[input], magnitude.copysign(*value) + 0.0);
         }
+        data
     }
 }
 

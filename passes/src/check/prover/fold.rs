@@ -1,8 +1,9 @@
 //! The state of a reduction, a scan or a recurrence, under any tree of bounded depth.
 
+use super::affine::Affine;
 use super::power::Power;
 use super::relations::{Alignment, Anchor, Form, Known, Relations};
-use super::rules::Effect;
+use super::rules::{Effect, Error};
 use super::sets::{Floats, Reals, SIGNS};
 use super::{Prover, State};
 use crate::check::Kind;
@@ -75,14 +76,29 @@ impl Prover<'_> {
                 .union(self.identity(fold, &node.op, row.dtype))
                 .into();
         }
-        if let Op::Reduce(..) = node.op {
-            value.release(axes);
+        if let Some(sibling) = self.role(id).sibling {
+ value.affine.supplement(&self.beside(sibling, &node.op));
+}
+if let Op::Reduce(..) = node.op { value.release(axes);
         }
         if node.op == Op::Reduce(Fold::Sum, axes) {
             self.share_out(id, &row, value.floats);
         }
         let floats = value.floats.union(effect.floats);
         State::new(value.with_floats(floats), effect.fault)
+    }
+
+    /// Relates a running extreme to its sibling: the one that has seen more elements is beyond the other.
+    fn beside(&self, sibling: NodeId, op: &Op) -> Relations<Affine> {
+        let beyond = match *op {
+            Op::Scan { fold: Fold::Max, exclusive: true, .. } => Fold::Min,
+            Op::Scan { fold: Fold::Min, exclusive: true, .. } => Fold::Max,
+            Op::Scan { fold, .. } => fold,
+            _ => Fold::Sum,
+        };
+        let flushed = Error { underflow: self.graph[sibling].ty.dtype.min_normal(), ..Error::default() };
+        let relations = &self.value(sibling).affine;
+        relations.map(|anchor, form| Some((anchor, form.extreme(beyond).inexact(flushed, Reals::ZERO))))
     }
 
     /// The result for no elements.

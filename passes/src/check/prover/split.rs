@@ -38,7 +38,8 @@ type Replay = Vec<(NodeId, State)>;
 
 impl Prover<'_> {
     const MOST_OPS: usize = 128;
-    const MOST_CASES: usize = 600;
+    const MOST_CASES: usize = 400;
+ const MOST_CHOICES: usize = 32;
 
     /// Tries to reach `goal` by cases, and keeps what they show if it does.
     pub(super) fn look_closer(&mut self, id: NodeId, goal: Goal) {
@@ -142,57 +143,52 @@ impl Prover<'_> {
 
     /// Lists of cases, each of which covers everything.
     fn strategies(&self, cone: &Cone) -> Vec<Vec<Case>> {
-        let is_shared = |id: NodeId| {
-            let values = self.states[id.index()].subject().floats;
-            cone.uses[&id] > 1
-                && !values.is_tainted()
-                && values.hull().is_some_and(|it| it.lo < it.hi)
-        };
         // Correlation starts at the earliest shared nodes, and a later one may sum it all up.
         let (mut earliest, mut later) = (Vec::new(), Vec::new());
-        let mut after_shared = BTreeSet::new();
+        let mut correlated = BTreeSet::new();
         for &id in cone.uses.keys() {
-            let follows = self
-                .operands_in(cone, id)
-                .iter()
-                .any(|arg| after_shared.contains(arg));
-            if is_shared(id) {
+            let follows = self.operands_in(cone, id).iter().any(|arg| correlated.contains(arg));
+            if self.is_shared(cone, id) {
                 if follows { &mut later } else { &mut earliest }.push(id);
             }
-            if follows || is_shared(id) {
-                after_shared.insert(id);
+            if follows || self.is_shared(cone, id) {
+                correlated.insert(id);
             }
         }
         let mut strategies = Vec::new();
-        let choices = cone.uses.keys().rev().filter(|&&id| {
-            let operands = self.operands_in(cone, id);
-            matches!(self.graph[id].op, Op::Map(Func::Max | Func::Min))
-                && operands.len() == 2
-                && operands.iter().all(|&arg| is_shared(arg))
-        });
-        let choices = choices.take(3).fold(vec![Case::new()], |cases, &id| {
-            let picks = self.graph[id]
-                .args
-                .iter()
-                .map(|&arg| (id, Assumption::Picks(arg)));
-            let extended =
-                picks.flat_map(|pick| cases.iter().map(move |case| [&case[..], &[pick]].concat()));
-            extended.collect()
-        });
-        if choices.len() > 1 {
-            strategies.push(choices);
-        }
+        strategies.extend(Some(self.choices(cone, &correlated)).filter(|cases| cases.len() > 1));
         if !earliest.is_empty() {
             strategies.push(vec![self.everything(earliest.into_iter().rev().take(4))]);
         }
-        strategies.extend(
-            later
-                .into_iter()
-                .rev()
-                .take(3)
-                .map(|id| vec![self.everything([id])]),
-        );
+        strategies.extend(later.into_iter().rev().take(2).map(|id| vec![self.everything([id])]));
         strategies
+    }
+
+    /// Whether a node varies, and reaches the root along more than one path.
+    fn is_shared(&self, cone: &Cone, id: NodeId) -> bool {
+        let values = self.states[id.index()].subject().floats;
+        cone.uses[&id] > 1 && !values.is_tainted() && values.hull().is_some_and(|it| it.lo < it.hi)
+    }
+
+    /// A case for each way in which the shared maxima and minima of `correlated` values may pick.
+    fn choices(&self, cone: &Cone, correlated: &BTreeSet<NodeId>) -> Vec<Case> {
+        let mut cases = vec![Case::new()];
+        let mut picked_from = BTreeSet::new();
+        for &id in cone.uses.keys().rev() {
+            let operands = self.operands_in(cone, id);
+            let chooses = matches!(self.graph[id].op, Op::Map(Func::Max | Func::Min))
+                && (self.is_shared(cone, id) || picked_from.contains(&id))
+                && operands.iter().any(|arg| correlated.contains(arg));
+            if chooses && cases.len() < Self::MOST_CHOICES {
+                picked_from.extend(operands);
+                let picking = |&arg: &NodeId| {
+                    let pick = [(id, Assumption::Picks(arg))];
+                    cases.iter().map(move |case| [&case[..], &pick].concat())
+                };
+                cases = operands.iter().flat_map(picking).collect();
+            }
+        }
+        cases
     }
 
     /// The case that lets each of `variables` have any of its values.
@@ -211,36 +207,49 @@ impl Prover<'_> {
     fn cover(
         &mut self,
         cone: &Cone,
-        goal: Goal,
-        mut cases: Vec<Case>,
-    ) -> Result<[Floats; 2], Case> {
-        let replay = self.replay(cone, &cases[0]);
-        let mut outcome = Ok([Floats::default(); 2]);
-        let mut allowance = Self::MOST_CASES;
-        while let (Ok([subject, computed]), Some(case)) = (&mut outcome, cases.pop()) {
-            if allowance == 0 || self.budget < replay.len() {
-                outcome = Err(case);
-                break;
-            }
-            allowance -= 1;
-            self.budget -= replay.len();
-            self.suppose(&replay, &case);
-            let root = &self.states[cone.root.index()];
-            let fails = match goal {
-                Goal::NoFault => root.fault.is_some(),
-                Goal::Untainted => root.value.floats.is_tainted(),
-            };
-            if !fails {
-                *subject = subject.union(root.subject().floats);
-                *computed = computed.union(root.value.floats);
-            } else if let Some(parts) = self.bisect(&case) {
-                cases.extend(parts);
-            } else {
-                outcome = Err(case);
-            }
-        }
+        goal: Goal, cases: Vec<Case>) -> Result<[Floats; 2], Case> { let replay = self.replay(cone, &cases[0]);
+        let outcome = self.bisect_all(&replay, cone.root, goal, cases);
         self.restore(replay);
         outcome
+    }
+
+    fn bisect_all(&mut self, replay: &Replay, root: NodeId, goal: Goal, mut cases: Vec<Case>) -> Result<[Floats; 2], Case> {
+        let [mut subject, mut computed] = [Floats::default(); 2];
+        let mut failures = 0_usize;
+        while let Some(case) = cases.pop() {
+            if failures == Self::MOST_CASES || self.budget < replay.len() {
+                return Err(case);
+            }
+            if self.holds(replay, root, goal, &case) {
+                let root = &self.states[root.index()];
+                subject = subject.union(root.subject().floats);
+                computed = computed.union(root.value.floats);
+                continue;
+            }
+            // A real fault usually shows at a corner, long before bisection would narrow down on it.
+            failures += 1;
+            if failures.is_power_of_two() {
+                let mut corners = corners(&case).into_iter();
+                if let Some(corner) = corners.find(|corner| !self.holds(replay, root, goal, corner)) {
+                    return Err(corner);
+                }
+            }
+            match self.bisect(&case) {
+                Some(parts) => cases.extend(parts),
+                None => return Err(case),
+            }
+        }
+        Ok([subject, computed])
+    }
+
+    fn holds(&mut self, replay: &Replay, root: NodeId, goal: Goal, case: &Case) -> bool {
+        self.budget = self.budget.saturating_sub(replay.len());
+        self.suppose(replay, case);
+        let root = &self.states[root.index()];
+        match goal {
+            Goal::NoFault => root.fault.is_none(),
+            Goal::Untainted => !root.value.floats.is_tainted(),
+        }
     }
 
     fn replay(&self, cone: &Cone, case: &[(NodeId, Assumption)]) -> Replay {
@@ -316,6 +325,20 @@ impl Prover<'_> {
         };
         Some(parts.into_iter().map(with_part).collect())
     }
+}
+
+/// The cases in which every variable of `case` is at its lowest, and at its highest.
+fn corners(case: &Case) -> [Case; 2] {
+    [0, 1].map(|end| {
+        let at_end = |&(id, assumption): &(NodeId, Assumption)| match assumption {
+            Assumption::Among(values) => {
+                let Interval { lo, hi } = values.finite.span();
+                (id, Assumption::Among(values.meet(Interval::point([lo, hi][end]).into())))
+            }
+            Assumption::Picks(_) => (id, assumption),
+        };
+        case.iter().map(at_end).collect()
+    })
 }
 
 fn narrow(state: &mut State, values: Floats) {

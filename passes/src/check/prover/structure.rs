@@ -16,6 +16,8 @@ pub struct Role {
     pub in_tree: bool,
     /// Whether its first two operands have a leaf in common, and whether the third has one with them.
     pub shared: [bool; 2],
+    /// For a scan, an earlier one that differs only in whether it is exclusive.
+    pub sibling: Option<NodeId>,
 }
 
 /// The role of each node.
@@ -28,7 +30,7 @@ pub struct Structure {
 impl Structure {
     pub fn of(graph: &Graph, target: &Target) -> Self {
         let mut roles = vec![Role::default(); graph.nodes().len()];
-        let mut sizes = FxHashMap::default();
+        let (mut sizes, mut scans) = (FxHashMap::default(), FxHashMap::default());
         let mut leaves = vec![Leaves(None); roles.len()];
         let regroups = |node: &Node| (target.regroups || target.fuses) && is_arithmetic(node);
         for (id, node) in graph.live() {
@@ -43,8 +45,10 @@ impl Structure {
             if let Op::Size(dim) = &node.op {
                 sizes.entry(split_constant(dim).0).or_insert(id);
             }
-            if regroups(node) {
-                let role = &mut roles[id.index()];
+            if let Op::Scan { fold, axis, .. } = node.op {
+ roles[id.index()].sibling = scans.insert((fold, axis, node.args[0]), id);
+}
+if regroups(node) { let role = &mut roles[id.index()];
                 role.in_tree |= matches!(node.op, Op::Map(Func::Div | Func::Fma));
                 (leaves[id.index()], role.shared) = Leaves::under(graph, node, &leaves);
             } else {
