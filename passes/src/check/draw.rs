@@ -119,14 +119,25 @@ impl<'g> Draws<'g> {
     /// Each value of the pool everywhere, then beside zeros, and then beside its opposite, at sizes
     /// near `size`.
     pub fn plain(&self, size: u64) -> Vec<Data> {
-        let everywhere = self.pool.iter().map(|&x| self.data(self.sizes(size), 1, |_, _| x));
+        let everywhere = self
+            .pool
+            .iter()
+            .map(|&x| self.data(self.sizes(size), 1, |_, _| x));
         let beside = |x: f64, others: f64| {
             self.data(self.sizes(size.max(2)), 2, |number, at| {
-                if number == 0 && at.iter().all(|&entry| entry == 0) { x } else { others }
+                if number == 0 && at.iter().all(|&entry| entry == 0) {
+                    x
+                } else {
+                    others
+                }
             })
         };
         let alone = self.pool.iter().map(|&x| beside(x, 0.0));
-        let opposed = self.pool.iter().filter(|x| x.abs() >= 1.0).map(|&x| beside(x, -x));
+        let opposed = self
+            .pool
+            .iter()
+            .filter(|x| x.abs() >= 1.0)
+            .map(|&x| beside(x, -x));
         let mut all: Vec<_> = everywhere.chain(alone).chain(opposed).collect();
         all.dedup();
         all

@@ -34,11 +34,22 @@ pub fn collect(
     // The last op, and the other steps of the op that was refuted, overflow along with the result.
     let goes_along = |doubt: &Doubt| {
         let origin = graph[doubt.node].origin;
-        let is_last = graph.outputs().iter().any(|output| output.node == doubt.node);
-        let is_step = |node: NodeId| graph[node].origin == origin && origin.within.is_none() && origin != Origin::default();
-        doubt.kind == Kind::Overflow && !doubt.regrouped && too_large[doubt.node.index()] && (is_last || nodes(true).any(is_step))
+        let is_last = graph
+            .outputs()
+            .iter()
+            .any(|output| output.node == doubt.node);
+        let is_step = |node: NodeId| {
+            graph[node].origin == origin && origin.within.is_none() && origin != Origin::default()
+        };
+        doubt.kind == Kind::Overflow
+            && !doubt.regrouped
+            && too_large[doubt.node.index()]
+            && (is_last || nodes(true).any(is_step))
     };
-    let open = proof.doubts.iter().filter(|doubt| !refuted[doubt.node.index()] && !goes_along(doubt));
+    let open = proof
+        .doubts
+        .iter()
+        .filter(|doubt| !refuted[doubt.node.index()] && !goes_along(doubt));
     let rest_proved = open.clone().next().is_none() && nodes(false).next().is_none();
     let open: Vec<_> = open
         .filter(|doubt| !echoes[doubt.node.index()])

@@ -154,7 +154,7 @@ impl Short {
         let rounded = dtype.round(x);
         let is_held = rounded.is_finite() && (rounded == x || x.abs() >= dtype.min_normal());
         let shown = if is_held { rounded } else { x };
-let mut decimals = (0..17).filter_map(|digits| format!("{shown:.digits$e}").parse().ok());
+        let mut decimals = (0..17).filter_map(|digits| format!("{shown:.digits$e}").parse().ok());
         let short = match is_held {
             true => decimals.find(|&decimal| dtype.round(decimal) == rounded),
             false => decimals.nth(3),

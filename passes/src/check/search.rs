@@ -1,10 +1,10 @@
 //! Looks for inputs at which a program faults.
 
-use super::{Doubt, HARMLESS};
 use super::draw::Draws;
 use super::padded::{Index, position};
 use super::prover::Prover;
 use super::trial::{Data, Element, Runner, Trial};
+use super::{Doubt, HARMLESS};
 use actlow_ir::target::Fault;
 use actlow_ir::{DType, Graph, NodeId, Program};
 use std::collections::BTreeMap;
@@ -104,7 +104,7 @@ pub fn fits(dtype: DType, real: f64) -> bool {
 fn showing(element: Element, dtype: DType) -> Showing {
     let off_by = element.error(dtype) * dtype.epsilon();
     let is_negligible = (element.value - element.guess).abs() <= HARMLESS;
-match fits(dtype, element.guess) {
+    match fits(dtype, element.guess) {
         true if off_by > 0.01 && !is_negligible => Showing::Wrong,
         true => Showing::Unseen,
         false => Showing::NoResult,

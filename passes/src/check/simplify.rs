@@ -131,12 +131,19 @@ impl Simplifier<'_> {
     /// Replaces values by 0 or 1 where it can, and rounds the rest, equal magnitudes together.
     fn round_values(&mut self) {
         let inputs = self.hit.data.inputs.iter().enumerate();
-        let places = inputs.flat_map(|(input, tensor)| (0..tensor.values.len()).map(move |at| (input, at)));
+        let places =
+            inputs.flat_map(|(input, tensor)| (0..tensor.values.len()).map(move |at| (input, at)));
         let mut places: Vec<_> = places.take(MOST_VALUES).collect();
-        places.retain(|&place| ![0.0, 1.0].into_iter().any(|x| self.adopt(self.with(&[place], x))));
+        places.retain(|&place| {
+            ![0.0, 1.0]
+                .into_iter()
+                .any(|x| self.adopt(self.with(&[place], x)))
+        });
         while let Some(&first) = places.first() {
             let magnitude = self.value(first).abs();
-            let alike: Vec<_> = places.extract_if(.., |&mut place| self.value(place).abs() == magnitude).collect();
+            let alike: Vec<_> = places
+                .extract_if(.., |&mut place| self.value(place).abs() == magnitude)
+                .collect();
             if magnitude.is_normal() {
                 self.round(&alike, magnitude);
             }
@@ -168,7 +175,10 @@ impl Simplifier<'_> {
         let mut data = self.hit.data.clone();
         for &(input, at) in places {
             let value = &mut data.inputs[input].values[at];
-            *value = admit(&self.graph.inputs()[input], magnitude.copysign(*value) + 0.0);
+            *value = admit(
+                &self.graph.inputs()[input],
+                magnitude.copysign(*value) + 0.0,
+            );
         }
         data
     }

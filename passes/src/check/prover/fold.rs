@@ -77,9 +77,10 @@ impl Prover<'_> {
                 .into();
         }
         if let Some(sibling) = self.role(id).sibling {
- value.affine.supplement(&self.beside(sibling, &node.op));
-}
-if let Op::Reduce(..) = node.op { value.release(axes);
+            value.affine.supplement(&self.beside(sibling, &node.op));
+        }
+        if let Op::Reduce(..) = node.op {
+            value.release(axes);
         }
         if node.op == Op::Reduce(Fold::Sum, axes) {
             self.share_out(id, &row, value.floats);
@@ -91,14 +92,26 @@ if let Op::Reduce(..) = node.op { value.release(axes);
     /// Relates a running extreme to its sibling: the one that has seen more elements is beyond the other.
     fn beside(&self, sibling: NodeId, op: &Op) -> Relations<Affine> {
         let beyond = match *op {
-            Op::Scan { fold: Fold::Max, exclusive: true, .. } => Fold::Min,
-            Op::Scan { fold: Fold::Min, exclusive: true, .. } => Fold::Max,
+            Op::Scan {
+                fold: Fold::Max,
+                exclusive: true,
+                ..
+            } => Fold::Min,
+            Op::Scan {
+                fold: Fold::Min,
+                exclusive: true,
+                ..
+            } => Fold::Max,
             Op::Scan { fold, .. } => fold,
             _ => Fold::Sum,
         };
-        let flushed = Error { underflow: self.graph[sibling].ty.dtype.min_normal(), ..Error::default() };
+        let flushed = Error {
+            underflow: self.graph[sibling].ty.dtype.min_normal(),
+            ..Error::default()
+        };
         let relations = &self.value(sibling).affine;
-        relations.map(|anchor, form| Some((anchor, form.extreme(beyond).inexact(flushed, Reals::ZERO))))
+        relations
+            .map(|anchor, form| Some((anchor, form.extreme(beyond).inexact(flushed, Reals::ZERO))))
     }
 
     /// The result for no elements.

@@ -173,7 +173,8 @@ impl<'a> Prover<'a> {
     fn finish(&mut self, id: NodeId) {
         let node = &self.graph[id];
         // A sum is also an anchor for its own terms, and a scan for its sibling.
-        let is_shared = self.role(id).uses > 1 || matches!(node.op, Op::Reduce(Fold::Sum, _) | Op::Scan { .. });
+        let is_shared =
+            self.role(id).uses > 1 || matches!(node.op, Op::Reduce(Fold::Sum, _) | Op::Scan { .. });
         let state = &mut self.states[id.index()];
         if !self.rules.target.defines_non_finite {
             state.value.floats = state.value.floats.untainted();

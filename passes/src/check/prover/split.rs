@@ -39,7 +39,7 @@ type Replay = Vec<(NodeId, State)>;
 impl Prover<'_> {
     const MOST_OPS: usize = 128;
     const MOST_CASES: usize = 400;
- const MOST_CHOICES: usize = 32;
+    const MOST_CHOICES: usize = 32;
 
     /// Tries to reach `goal` by cases, and keeps what they show if it does.
     pub(super) fn look_closer(&mut self, id: NodeId, goal: Goal) {
@@ -147,7 +147,10 @@ impl Prover<'_> {
         let (mut earliest, mut later) = (Vec::new(), Vec::new());
         let mut correlated = BTreeSet::new();
         for &id in cone.uses.keys() {
-            let follows = self.operands_in(cone, id).iter().any(|arg| correlated.contains(arg));
+            let follows = self
+                .operands_in(cone, id)
+                .iter()
+                .any(|arg| correlated.contains(arg));
             if self.is_shared(cone, id) {
                 if follows { &mut later } else { &mut earliest }.push(id);
             }
@@ -160,7 +163,13 @@ impl Prover<'_> {
         if !earliest.is_empty() {
             strategies.push(vec![self.everything(earliest.into_iter().rev().take(4))]);
         }
-        strategies.extend(later.into_iter().rev().take(2).map(|id| vec![self.everything([id])]));
+        strategies.extend(
+            later
+                .into_iter()
+                .rev()
+                .take(2)
+                .map(|id| vec![self.everything([id])]),
+        );
         strategies
     }
 
@@ -173,7 +182,7 @@ impl Prover<'_> {
     /// A case for each way in which the shared maxima and minima of `correlated` values may pick.
     fn choices(&self, cone: &Cone, correlated: &BTreeSet<NodeId>) -> Vec<Case> {
         let mut cases = vec![Case::new()];
-        let mut picked_from = BTreeSet::new();
+        let mut picked_from = BTreeSet::<NodeId>::new();
         for &id in cone.uses.keys().rev() {
             let operands = self.operands_in(cone, id);
             let chooses = matches!(self.graph[id].op, Op::Map(Func::Max | Func::Min))
@@ -204,16 +213,20 @@ impl Prover<'_> {
 
     /// Bisects `cases` until each reaches `goal`. Gives the values of the root's subject and
     /// those computed for it, or else a case that fails.
-    fn cover(
-        &mut self,
-        cone: &Cone,
-        goal: Goal, cases: Vec<Case>) -> Result<[Floats; 2], Case> { let replay = self.replay(cone, &cases[0]);
+    fn cover(&mut self, cone: &Cone, goal: Goal, cases: Vec<Case>) -> Result<[Floats; 2], Case> {
+        let replay = self.replay(cone, &cases[0]);
         let outcome = self.bisect_all(&replay, cone.root, goal, cases);
         self.restore(replay);
         outcome
     }
 
-    fn bisect_all(&mut self, replay: &Replay, root: NodeId, goal: Goal, mut cases: Vec<Case>) -> Result<[Floats; 2], Case> {
+    fn bisect_all(
+        &mut self,
+        replay: &Replay,
+        root: NodeId,
+        goal: Goal,
+        mut cases: Vec<Case>,
+    ) -> Result<[Floats; 2], Case> {
         let [mut subject, mut computed] = [Floats::default(); 2];
         let mut failures = 0_usize;
         while let Some(case) = cases.pop() {
@@ -230,7 +243,8 @@ impl Prover<'_> {
             failures += 1;
             if failures.is_power_of_two() {
                 let mut corners = corners(&case).into_iter();
-                if let Some(corner) = corners.find(|corner| !self.holds(replay, root, goal, corner)) {
+                if let Some(corner) = corners.find(|corner| !self.holds(replay, root, goal, corner))
+                {
                     return Err(corner);
                 }
             }
@@ -333,7 +347,10 @@ fn corners(case: &Case) -> [Case; 2] {
         let at_end = |&(id, assumption): &(NodeId, Assumption)| match assumption {
             Assumption::Among(values) => {
                 let Interval { lo, hi } = values.finite.span();
-                (id, Assumption::Among(values.meet(Interval::point([lo, hi][end]).into())))
+                (
+                    id,
+                    Assumption::Among(values.meet(Interval::point([lo, hi][end]).into())),
+                )
             }
             Assumption::Picks(_) => (id, assumption),
         };

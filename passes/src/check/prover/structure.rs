@@ -46,9 +46,10 @@ impl Structure {
                 sizes.entry(split_constant(dim).0).or_insert(id);
             }
             if let Op::Scan { fold, axis, .. } = node.op {
- roles[id.index()].sibling = scans.insert((fold, axis, node.args[0]), id);
-}
-if regroups(node) { let role = &mut roles[id.index()];
+                roles[id.index()].sibling = scans.insert((fold, axis, node.args[0]), id);
+            }
+            if regroups(node) {
+                let role = &mut roles[id.index()];
                 role.in_tree |= matches!(node.op, Op::Map(Func::Div | Func::Fma));
                 (leaves[id.index()], role.shared) = Leaves::under(graph, node, &leaves);
             } else {
