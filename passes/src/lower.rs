@@ -3,7 +3,7 @@
 use crate::check::prove;
 use crate::expand;
 use crate::fence::{Fencing, fence};
-use crate::stabilise::{Rewrite, Sampling, stabilise};
+use crate::stabilise::{Caution, Rewrite, stabilise};
 use actlow_ir::{Error, Graph, Program, Target};
 
 /// A graph, stabilised and expanded for one target.
@@ -23,11 +23,11 @@ pub struct Lowered {
 /// Stabilises and expands `graph`. Where the checker objects to the result, more cautious
 /// candidates are tried, and the one with the fewest doubts is returned.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
-    let first = candidate(graph, target, Sampling::Promised)?;
+    let first = candidate(graph, target, Caution::Measured)?;
     if first.0 == 0 {
         return Ok(first.1);
     }
-    let second = candidate(graph, target, Sampling::Unbounded)?;
+    let second = candidate(graph, target, Caution::Thorough)?;
     Ok(if second.0 < first.0 {
         second.1
     } else {
@@ -36,12 +36,8 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
 }
 
 /// One way to lower `graph`, and the number of ops in it that are not proved.
-fn candidate(
-    graph: &Graph,
-    target: &Target,
-    sampling: Sampling,
-) -> Result<(usize, Lowered), Error> {
-    let (stable, log) = stabilise(graph, target, sampling)?;
+fn candidate(graph: &Graph, target: &Target, caution: Caution) -> Result<(usize, Lowered), Error> {
+    let (stable, log) = stabilise(graph, target, caution)?;
     let expanded = expand::lowered(&stable, target)?;
     let fenced = |graph: &Graph, fencing| {
         if target.regroups || target.fuses {

@@ -70,20 +70,20 @@ impl Log {
     }
 }
 
-/// Where the search looks for faults.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Sampling {
-    /// Within the promises, so that a safe form stays as cheap as it was.
-    Promised,
-    /// At every magnitude, for when the checker objects to what the promises allowed.
-    Unbounded,
+/// How much speed to give up for a proof.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Caution {
+    /// Only what the ranges ask for, so that a safe form stays as cheap as it was.
+    Measured,
+    /// For when the checker objects: search at every magnitude, and clamp to every known range.
+    Thorough,
 }
 
 /// The stable form of `graph`: all f32 between its inputs and outputs, with exact constants.
 pub(crate) fn stabilise(
     graph: &Graph,
     target: &Target,
-    sampling: Sampling,
+    caution: Caution,
 ) -> Result<(Graph, Log), Error> {
     let floats = graph
         .outputs()
@@ -93,9 +93,13 @@ pub(crate) fn stabilise(
         .map(|dtype| if dtype.is_float() { dtype } else { DType::F32 })
         .min()
         .unwrap_or(DType::F32);
-    let goal = search::Goal { target, precision };
+    let goal = search::Goal {
+        target,
+        precision,
+        caution,
+    };
     let mut log = Log::default();
-    let mut graph = region::improve(&raise::raise(graph)?, goal, sampling, &mut log)?;
+    let mut graph = region::improve(&raise::raise(graph)?, goal, &mut log)?;
     for repair in repair::ALL {
         graph = repair(&graph, &Builder::new(), goal, &mut log)?;
     }

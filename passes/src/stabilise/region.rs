@@ -1,7 +1,7 @@
 //! Cuts a graph into regions of bounded size, and searches each one once.
 
 use super::search::{self, Extent, Found, Goal, Leaf, Setting, Term};
-use super::{Log, Sampling};
+use super::{Caution, Log};
 use crate::Ranges;
 use crate::rewrite::rewrite;
 use actlow_ir::{
@@ -28,12 +28,7 @@ pub fn is_transparent(op: &Op, mut operands: impl Iterator<Item = DType>) -> boo
 }
 
 /// Replaces each region by the best spelling that the search finds.
-pub fn improve(
-    graph: &Graph,
-    goal: Goal<'_>,
-    sampling: Sampling,
-    log: &mut Log,
-) -> Result<Graph, Error> {
+pub fn improve(graph: &Graph, goal: Goal<'_>, log: &mut Log) -> Result<Graph, Error> {
     let cuts = Cuts::new(graph);
     let builder = &Builder::new();
     let mut ranges = Ranges::default();
@@ -44,7 +39,7 @@ pub fn improve(
         if cuts.is_root[id.index()] && cuts.is_open[id.index()] && !node.args.is_empty() {
             let region = Region::new(graph, &cuts, id);
             let leaves: Vec<_> = region.leaves.iter().map(|leaf| values[leaf]).collect();
-            let setting = region.setting(graph, &leaves, &mut ranges, sampling);
+            let setting = region.setting(graph, &leaves, &mut ranges, goal.caution);
             let alike = searched.entry(region.terms.clone()).or_default();
             let index = alike
                 .iter()
@@ -79,7 +74,7 @@ pub fn apply_alone(graph: &Graph, rule: &super::rules::Rule) -> Option<Graph> {
             .expect("a leaf that is an input")]
     };
     let leaves: Vec<_> = region.leaves.iter().map(input).collect();
-    let setting = region.setting(graph, &leaves, &mut Ranges::default(), Sampling::Promised);
+    let setting = region.setting(graph, &leaves, &mut Ranges::default(), Caution::Measured);
     let found = search::apply_alone(&region.terms, &setting, rule)?;
     builder.output(
         "y",
@@ -225,14 +220,14 @@ impl Region {
         graph: &Graph,
         leaves: &[Value<'_>],
         ranges: &mut Ranges,
-        sampling: Sampling,
+        caution: Caution,
     ) -> Setting {
         let finite = Interval::symmetric(DType::F32.largest());
         let leaf = |&value: &Value<'_>| {
             let range = ranges.get(value).clamp(finite);
-            let sampled = match sampling {
-                Sampling::Promised => range,
-                Sampling::Unbounded => Interval::new(
+            let sampled = match caution {
+                Caution::Measured => range,
+                Caution::Thorough => Interval::new(
                     if range.lo < 0.0 { finite.lo } else { range.lo },
                     if range.hi > 1.0 { finite.hi } else { range.hi },
                 ),

@@ -6,6 +6,7 @@ mod centre;
 mod curve;
 mod headroom;
 mod masks;
+mod pin;
 mod rescale;
 mod saturate;
 mod series;
@@ -28,6 +29,7 @@ pub const ALL: &[Repair] = &[
     masks::repair,
     saturate::repair,
     rescale::repair,
+    pin::repair,
     headroom::repair,
 ];
 

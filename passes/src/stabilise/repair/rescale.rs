@@ -2,7 +2,7 @@
 //! back at the end, for products and sums that leave f32 on the way to a modest result.
 
 use super::headroom::{MAX_SHRINK, MAX_SHRINK_OF_EXPONENT};
-use super::{Goal, Log, MAX_CONE, TINY, excess, saturates, scalar};
+use super::{Goal, Log, MAX_CONE, excess, saturates, scalar};
 use crate::Ranges;
 use crate::rewrite::rewrite;
 use crate::stabilise::Law;
@@ -385,10 +385,16 @@ fn apply<'b>(
     };
     // A positive divisor stays so when the part that made it positive is scaled down to nothing.
     let divisor = |index: usize| {
+        // No sum of scaled squares lies between zero and this, and no quotient by it overflows.
+        let floor = 2_f64.powi(if matches!(node.op, Op::Map(Func::Sqrt | Func::Rsqrt)) {
+            -120
+        } else {
+            -85
+        });
         let Scaled { mantissa, powers } = operand(index);
         Scaled {
             mantissa: if is_positive(index) && !powers.is_empty() {
-                mantissa.maximum(TINY * 64.0)
+                mantissa.maximum(floor)
             } else {
                 mantissa
             },

@@ -51,7 +51,7 @@ fn find_regimes(graph: &Graph, ranges: &Ranges) -> FxHashMap<NodeId, Regime> {
     pivots.outermost(graph, |id| {
         matches!(
             graph[id].op,
-            Op::Map(Func::Add | Func::Sub | Func::Div | Func::Log)
+            Op::Map(Func::Add | Func::Sub | Func::Mul | Func::Div | Func::Log)
         )
         .then_some(())?;
         pivots.below(id).take(4).find_map(|variable| {

@@ -139,7 +139,9 @@ impl<'s> Rational<'s> {
             zeros -= divide_out_ones(&mut divisor) * power;
             polynomials.push((divisor, power));
         }
-        Some(Self {
+        // A plain sum that does not cancel at zero has nothing to gain.
+        let gains = zeros != 0 || !polynomials.is_empty();
+        gains.then(|| Self {
             u: spell(search, &unit),
             outside,
             offset,

@@ -1,6 +1,8 @@
 //! Takes the largest exponential out of a sum, so that those that remain are at most 1.
 
-use crate::stabilise::algebra::{Monomial, Ratio, Sum, factor, product, spell, spell_product};
+use crate::stabilise::algebra::{
+    Fraction, Monomial, Ratio, Sum, factor, product, spell, spell_product,
+};
 use crate::stabilise::search::{Expr, Search};
 use actlow_ir::Func;
 use num_traits::One;
@@ -59,7 +61,13 @@ pub fn shift_factors(
 ) -> Option<(Monomial, Ratio)> {
     let mut result = Sum::from(monomial.clone());
     for (&atom, &power) in monomial.powers.iter().filter(|&(_, &power)| test(power)) {
-        if let Some((shifted, scale)) = shift(search, &search.class(atom).form()) {
+        // The class may be known by a spelling, such as `expm1`, that hides its exponentials.
+        let form = search.class(atom).form();
+        let unfolded = Fraction::of_exponentials(search, &form)
+            .filter(|whole| form.len() == 1 && whole.denominator.is_empty());
+        if let Some((shifted, scale)) =
+            shift(search, &unfolded.map_or(form, |whole| whole.numerator))
+        {
             let exchange = &shifted.pow(power) * &Monomial::power(atom, -power);
             result = result.times(&exchange).scaled(&scale.pow(power));
         }

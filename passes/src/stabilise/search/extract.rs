@@ -3,8 +3,8 @@
 use super::Search;
 use super::samples::{COUNT, Samples};
 use super::term::{Term, Terms};
-use crate::stabilise::Law;
 use crate::stabilise::estimate::{self, NEGLIGIBLE, is_known};
+use crate::stabilise::{Caution, Law};
 use actlow_ir::{DType, Func, Op, Target};
 use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,6 +16,7 @@ pub struct Goal<'t> {
     pub target: &'t Target,
     /// The most precise type that the result reaches. Error below its rounding is free.
     pub precision: DType,
+    pub caution: Caution,
 }
 
 /// One term of the chosen spelling. Its operands are positions of earlier steps.

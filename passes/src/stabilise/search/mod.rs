@@ -26,7 +26,7 @@ use term::{Analyser, Terms};
 const TERM_BUDGET: usize = 3000;
 
 /// How many times over a rule's result may itself be rewritten.
-const GENERATIONS: u8 = 3;
+const GENERATIONS: u8 = 2;
 
 /// How a term came to be.
 #[derive(Clone, Copy, Default)]

@@ -1,56 +1,10 @@
-//! The real range of every value, from the promises on the inputs.
-//!
-//! These ranges decide where a clamp or a slow path is needed. They ignore rounding, so they prove
-//! nothing about a program: that is the checker's work.
+//! Bounds that come from how values were made, such as `x <= max(x)`.
 
-use actlow_ir::{Axes, DType, Dim, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
-use std::ops::Index;
+use super::Ranges;
+use actlow_ir::{Axes, Dim, Fold, Func, Graph, Interval, Node, NodeId, Op};
 
 /// How many operands deep a relation is looked for.
-const REACH: u32 = 8;
-
-/// An interval for each node of one graph. An infinite end is an admitted infinity, or no bound.
-#[derive(Clone, Debug, Default)]
-pub struct Ranges(Vec<Interval>);
-
-impl Ranges {
-    /// The ranges of a finished graph.
-    pub fn of(graph: &Graph) -> Self {
-        let mut ranges = Self::default();
-        ranges.catch_up(graph);
-        ranges
-    }
-
-    /// The range of a value under construction. Every call must be for the same builder.
-    pub fn get(&mut self, value: Value<'_>) -> Interval {
-        value.builder().inspect(|graph| self.catch_up(graph));
-        self.0
-            .get(value.id().index())
-            .copied()
-            .unwrap_or(Interval::ALL)
-    }
-
-    fn catch_up(&mut self, graph: &Graph) {
-        let fresh = graph.nodes().len() - self.0.len();
-        let fresh: Vec<_> = graph.nodes().rev().take(fresh).collect();
-        for (_, node) in fresh.into_iter().rev() {
-            let range = Relations {
-                graph,
-                ranges: self,
-            }
-            .range(node);
-            self.0.push(range);
-        }
-    }
-}
-
-impl Index<NodeId> for Ranges {
-    type Output = Interval;
-
-    fn index(&self, id: NodeId) -> &Interval {
-        &self.0[id.index()]
-    }
-}
+pub const REACH: u32 = 8;
 
 /// What the structure of a graph says about its values, beyond their separate ranges.
 #[derive(Clone, Copy)]
@@ -60,95 +14,12 @@ pub(crate) struct Relations<'a> {
 }
 
 impl<'a> Relations<'a> {
-    fn range(self, node: &Node) -> Interval {
-        let arg = |index: usize| self.ranges[node.args[index]];
-        let sum_of = |term: Interval, count: Interval| {
-            let sum = term * count;
-            if self.is_shifted_sum(node) {
-                sum.clamp(Interval::new(1.0, f64::INFINITY))
-            } else {
-                sum
-            }
-        };
-        let prefix = |axis: usize, least: f64| {
-            Interval::new(least, self.graph.size_range(&node.ty.shape[axis]).hi)
-        };
-        match node.op {
-            Op::Input(index) => self.graph.inputs()[index].admitted(),
-            Op::Const(ref number) => Interval::point(number.to_f64()),
-            Op::Size(ref dim) => self.graph.size_range(dim),
-            Op::Iota(axis) => Interval::new(0.0, (prefix(axis, 0.0).hi - 1.0).max(0.0)),
-            Op::Map(func) => self.map(func, node),
-            Op::Cast if node.ty.dtype == DType::Bool => Interval::new(0.0, 1.0),
-            Op::Cast if node.ty.dtype.is_int() => {
-                Interval::new(arg(0).lo.floor(), arg(0).hi.ceil())
-            }
-            Op::Reduce(Fold::Sum, axes) => sum_of(
-                arg(0),
-                self.graph
-                    .size_range(&self.graph[node.args[0]].ty.count(axes)),
-            ),
-            Op::Scan {
-                fold: Fold::Sum,
-                axis,
-                exclusive,
-            } => arg(0) * prefix(axis, f64::from(!exclusive)),
-            Op::Scan {
-                fold,
-                exclusive: true,
-                ..
-            } => arg(0).hull(Interval::point(
-                node.ty.dtype.largest().copysign(fold.identity()),
-            )),
-            Op::Recurrence(axis) if arg(0).within(Interval::new(0.0, 1.0)) => {
-                sum_of(arg(1), prefix(axis, 1.0))
-            }
-            Op::Recurrence(_) => Interval::ALL,
-            // The rest pick among their operands' elements.
-            _ => node
-                .args
-                .iter()
-                .map(|&arg| self.ranges[arg])
-                .reduce(Interval::hull)
-                .unwrap_or(Interval::ALL),
-        }
-    }
-
-    fn map(self, func: Func, node: &Node) -> Interval {
-        let ids: [NodeId; 3] =
-            std::array::from_fn(|index| node.args[index.min(node.args.len() - 1)]);
-        let [a, b, c] = ids;
-        let plain = Interval::apply(func, ids.map(|id| self.ranges[id]));
-        if let Some((operand, _)) = self.as_mean(node) {
-            return plain.clamp(self.ranges[operand]);
-        }
-        match func {
-            Func::Mul if a == b => self.ranges[a].square(),
-            Func::Sub if self.at_most(a, b, REACH) => plain.clamp(-Interval::NON_NEGATIVE),
-            Func::Sub if self.at_most(b, a, REACH) => plain.clamp(Interval::NON_NEGATIVE),
-            Func::Div => plain.clamp(Interval::symmetric(self.ratio_bound(a, b, REACH))),
-            Func::Select => Interval::apply(
-                func,
-                [
-                    self.ranges[a],
-                    self.given(a, true, b),
-                    self.given(a, false, c),
-                ],
-            ),
-            Func::Keep => {
-                Interval::new(node.ty.dtype.round(plain.lo), node.ty.dtype.round(plain.hi))
-                    .hull(plain)
-            }
-            _ => plain,
-        }
-    }
-
     fn parts(self, id: NodeId) -> (&'a Op, &'a [NodeId]) {
         (&self.graph[id].op, &self.graph[id].args)
     }
 
     /// The range of `value` where `condition` is `outcome`.
-    fn given(self, condition: NodeId, outcome: bool, value: NodeId) -> Interval {
+    pub fn given(self, condition: NodeId, outcome: bool, value: NodeId) -> Interval {
         let range = self.ranges[value];
         let uncast = match self.parts(value) {
             (Op::Cast, &[stored]) => stored,
@@ -231,7 +102,7 @@ impl<'a> Relations<'a> {
     }
 
     /// A bound on `|a / b|`, where `b` is built to be about as large as `a`.
-    fn ratio_bound(self, a: NodeId, b: NodeId, reach: u32) -> f64 {
+    pub fn ratio_bound(self, a: NodeId, b: NodeId, reach: u32) -> f64 {
         let Some(reach) = reach.checked_sub(1) else {
             return f64::INFINITY;
         };
@@ -239,6 +110,14 @@ impl<'a> Relations<'a> {
             _ if self.ranges[b].lo < 0.0 => f64::INFINITY,
             _ if a == b => 1.0,
             (Op::Map(Func::Abs), &[x]) if x == a => 1.0,
+            (Op::Map(Func::Sqrt), &[squares])
+                if self
+                    .summed_squares(squares, REACH)
+                    .is_some_and(|(x, _)| x == a) =>
+            {
+                1.0
+            }
+            (Op::Map(Func::Mul | Func::Sqrt), _) if self.is_cosine(a, b) => 1.0,
             // A scale is floored at the smallest normal, which covers the binade of a subnormal.
             (Op::Map(Func::Binade), &[x]) => 2.0 * self.ratio_bound(a, x, reach),
             (Op::Map(Func::Max), &[x, y]) => self
@@ -254,6 +133,63 @@ impl<'a> Relations<'a> {
             }
             _ => f64::INFINITY,
         }
+    }
+
+    /// The `x` and axes of a value that is at least `sum(x * x)`.
+    fn summed_squares(self, id: NodeId, reach: u32) -> Option<(NodeId, Axes)> {
+        match self.parts(id) {
+            (&Op::Reduce(Fold::Sum, axes), &[square]) => match self.parts(square) {
+                (Op::Map(Func::Mul), &[x, same]) if x == same => Some((x, axes)),
+                _ => None,
+            },
+            _ => self.summed_squares(self.unguarded(id)?, reach.checked_sub(1)?),
+        }
+    }
+
+    /// The `x` of `x + eps` or `max(x, eps)`.
+    fn unguarded(self, id: NodeId) -> Option<NodeId> {
+        let (Op::Map(Func::Add | Func::Max), &[a, b]) = self.parts(id) else {
+            return None;
+        };
+        let is_guard =
+            |id: NodeId| matches!(self.graph[id].op, Op::Const(_)) && self.ranges[id].lo >= 0.0;
+        [(a, b), (b, a)]
+            .into_iter()
+            .find(|&(_, guard)| is_guard(guard))
+            .map(|(x, _)| x)
+    }
+
+    /// Whether `dot` is a dot product and `norms` at least the product of its operands' lengths.
+    fn is_cosine(self, dot: NodeId, norms: NodeId) -> bool {
+        let under_root = |id: NodeId| match self.parts(self.unguarded(id).unwrap_or(id)) {
+            (Op::Map(Func::Sqrt), &[squares]) => Some(squares),
+            _ => None,
+        };
+        let factors = |id: NodeId| match self.parts(id) {
+            (Op::Map(Func::Mul), &[a, b]) => Some([a, b]),
+            _ => None,
+        };
+        let matched = || {
+            let (&Op::Reduce(Fold::Sum, axes), &[product]) = self.parts(dot) else {
+                return None;
+            };
+            let [p, q] = match factors(norms) {
+                Some([p, q]) => [under_root(p)?, under_root(q)?],
+                None => factors(under_root(norms)?)?,
+            };
+            let ([x, z], lengths) = (
+                factors(product)?,
+                [
+                    self.summed_squares(p, REACH)?,
+                    self.summed_squares(q, REACH)?,
+                ],
+            );
+            let full = [x, z]
+                .iter()
+                .all(|&side| self.graph[side].ty.count(axes) == self.graph[product].ty.count(axes));
+            Some(full && (lengths == [(x, axes), (z, axes)] || lengths == [(z, axes), (x, axes)]))
+        };
+        matched().unwrap_or(false)
     }
 
     /// The operand and axes of a sum that `node` divides by its count.
@@ -314,6 +250,41 @@ impl<'a> Relations<'a> {
             }
             _ => false,
         }
+    }
+
+    /// For a sum of terms `w * exp(a - m)`, where `m` is the largest `a`, the least `w`.
+    pub fn least_shifted_weight(self, sum: &Node) -> Option<f64> {
+        let leaves = |func: Func, roots: &[NodeId]| {
+            let (mut leaves, mut pending) = (Vec::new(), roots.to_vec());
+            while let Some(id) = pending.pop() {
+                match self.parts(id) {
+                    (op, args) if *op == Op::Map(func) && leaves.len() + pending.len() < REACH as usize => pending.extend(args),
+                    _ => leaves.push(id),
+                }
+            }
+            leaves
+        };
+        // A term's weight, its `a` unless that is zero, and its `m`.
+        let shifted = |term: NodeId| {
+            let (weight, exponential) = match self.parts(term) {
+                (Op::Map(Func::Mul), &[weight, exponential]) => (self.ranges[weight].lo, exponential),
+                _ => (1.0, term),
+            };
+            let (Op::Map(Func::Exp), &[exponent]) = self.parts(exponential) else { return None };
+            match self.parts(exponent) {
+                (Op::Map(Func::Sub), &[a, m]) => Some((weight, Some(a), m)),
+                (Op::Map(Func::Neg), &[m]) => Some((weight, None, m)),
+                _ => None,
+            }
+        };
+        let terms: Vec<_> = leaves(Func::Add, &sum.args).into_iter().map(shifted).collect::<Option<_>>()?;
+        let top = terms.first()?.2;
+        let has_term = |a: NodeId| {
+            let a = Some(a).filter(|&a| self.ranges[a] != Interval::point(0.0));
+            terms.iter().any(|term| (term.1, term.2) == (a, top))
+        };
+        let least = terms.iter().map(|term| term.0).fold(f64::MAX, f64::min);
+        (least > 0.0 && leaves(Func::Max, &[top]).into_iter().all(has_term)).then_some(least)
     }
 
     /// Whether some element of `id` along `axes` is 0, in every row.

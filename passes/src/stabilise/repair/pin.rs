@@ -1,0 +1,78 @@
+//! Clamps a value to its real range, where rounding could take it outside or the checker cannot see
+//! why it stays inside. In real numbers these clamps do nothing.
+
+use super::{Goal, Log, confine};
+use crate::Ranges;
+use crate::ranges::Relations;
+use crate::rewrite::rewrite;
+use crate::stabilise::{Caution, Law};
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+
+const PIN: Law = Law::new(
+    "pin-range",
+    "clamp a value to the range that it has in real numbers",
+);
+
+/// A long sum can round this much above its real value.
+const DRIFT: Interval = Interval::point(1.02);
+
+pub fn repair<'b>(
+    graph: &Graph,
+    builder: &'b Builder,
+    goal: Goal<'_>,
+    log: &mut Log,
+) -> Result<Graph, Error> {
+    let ranges = Ranges::of(graph);
+    let relations = Relations { graph, ranges: &ranges };
+let thorough = goal.caution == Caution::Thorough;
+    let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
+        let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
+        let dtype = node.ty.dtype;
+        let plain = builder.copy(node, args);
+        let pinned = match node.op {
+            Op::Cast
+                if matches!(dtype, DType::F16 | DType::Bf16)
+                    && dtype.round(operand.magnitude()).is_finite() =>
+            {
+                confine(args[0], operand * DRIFT, Interval::symmetric(dtype.largest())).cast(dtype)
+            }
+            // A decay just above 1 would compound.
+            Op::Recurrence(axis) if operand.within(Interval::new(0.0, 1.0)) => {
+                args[0].clamp(0.0, 1.0).recurrence(args[1], axis)
+            }
+            Op::Map(Func::Add) if dtype == DType::F32 => {
+                relations.least_shifted_weight(node).map_or(plain, |least| plain.maximum(least))
+            }
+            Op::Map(func) if dtype == DType::F32 && (thorough || is_exclusive_gap(graph, node)) => {
+                let operands = std::array::from_fn(|index| {
+                    node.args.get(index).map_or(operand, |&arg| ranges[arg])
+                });
+                let (unrelated, real) = (Interval::apply(func, operands), ranges[id]);
+                let related = matches!(func, Func::Sub | Func::Div) && real.magnitude() > 0.0;
+                if related {
+                    confine(plain, unrelated, real)
+                } else {
+                    plain
+                }
+            }
+            _ => plain,
+        };
+        if pinned != plain {
+            log.note(PIN, node.origin);
+        }
+        pinned
+    };
+    rewrite(graph, builder, step, |_, value| value)
+}
+
+/// Whether `node` is the step from one running maximum to the next.
+fn is_exclusive_gap(graph: &Graph, node: &Node) -> bool {
+    node.op == Op::Map(Func::Sub)
+        && matches!(
+            graph[node.args[0]].op,
+            Op::Scan {
+                exclusive: true,
+                ..
+            }
+        )
+}
