@@ -2,8 +2,7 @@
 
 use crate::{Device, Error, Graph, Manifest, Options, Report, Rewrite, Target, Tensor};
 use actlow_ir::Program;
-use actlow_passes::check;
-use actlow_passes::expand;
+use actlow_passes::{check, expand};
 
 /// Which program stands for a graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +17,7 @@ pub enum Form {
 impl Form {
     pub(crate) fn program(self, graph: &Graph, target: &Target) -> Result<Program, Error> {
         match self {
-            Self::Lowered => Ok(crate::pending::lower(graph, target)?.program),
+            Self::Lowered => Ok(actlow_passes::lower(graph, target)?.program),
             Self::AsWritten => expand::as_written(graph, target),
         }
     }
@@ -70,7 +69,7 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
 
 /// Does what [`lower`] does, with a name for the kernels or outputs that overwrite inputs.
 pub fn lower_with(graph: &Graph, target: &Target, options: &Options) -> Result<Lowered, Error> {
-    let lowered = crate::pending::lower(graph, target)?;
+    let lowered = actlow_passes::lower(graph, target)?;
     let module = actlow_codegen::compile(&lowered.program, options)?;
     Ok(Lowered {
         report: judge(graph, &lowered.program, None, Form::Lowered),

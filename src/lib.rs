@@ -35,7 +35,6 @@ mod compile;
 mod diagnostic;
 mod execute;
 mod explain;
-mod pending;
 mod stabilize;
 pub mod sweep;
 
@@ -45,6 +44,7 @@ pub use actlow_ir::{
     Argument, Builder, DType, Dim, Error, Graph, Input, Interval, NodeId, Operand, Origin, Output,
     Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
 };
+pub use actlow_passes::Rewrite;
 pub use actlow_passes::check::{
     Finding, Kind, Report, SafeRange, Sample, Verdict, Warning, Witness,
 };
@@ -53,5 +53,4 @@ pub use compile::{Form, Lowered, check, check_on, lower, lower_with};
 pub use diagnostic::{Diagnostic, Level, Source};
 pub use execute::{Bench, bench, broken_promises, run};
 pub use explain::{Explanation, KernelCost, ValueRange, explain};
-pub use pending::Rewrite;
 pub use stabilize::{Replacement, Stabilized, stabilize};

@@ -3,9 +3,8 @@
 use crate::text::{Binding, Document};
 use crate::{Builder, DType, Error, Graph, NodeId, Report, Rewrite, Target, Value};
 use actlow_ir::Op;
-use actlow_passes::Ranges;
 use actlow_passes::check::prove;
-use actlow_passes::expand;
+use actlow_passes::{Ranges, expand};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many proved statements to look through, in turn, for a cure. The first that works changes least.
@@ -145,7 +144,7 @@ impl Draft {
                 continue;
             }
             for target in targets {
-                let lowered = crate::pending::lower(&part, target)?;
+                let lowered = actlow_passes::lower(&part, target)?;
                 // The expanded form is the harder to read, but it avoids the target's built-ins.
                 for form in [&lowered.stable, lowered.program.graph()] {
                     let draft = Self::judged(

@@ -1,16 +1,47 @@
 //! Matches data with declared types, and reads the named sizes off it.
 
-use crate::{Dim, Error, Graph, Sizes, Tensor, Type};
+use crate::{Dim, Error, Graph, Input, Sizes, Tensor, Type};
 
 impl Graph {
     /// Checks `inputs`, in the order declared, and returns the size of each named dimension.
     pub fn bind(&self, inputs: &[Tensor]) -> Result<Sizes, Error> {
-        let declared: Vec<_> = self
-            .inputs()
-            .iter()
-            .map(|input| (input.name.as_str(), &input.ty))
-            .collect();
-        bind(&declared, inputs)
+        if self.inputs().len() != inputs.len() {
+            let (declared, given) = (self.inputs().len(), inputs.len());
+            return Err(Error::new(format!(
+                "the graph takes {declared} inputs, not {given}"
+            )));
+        }
+        let mut sizes = Sizes::new();
+        for (input @ Input { ty, .. }, tensor) in self.inputs().iter().zip(inputs) {
+            if tensor.dtype() != ty.dtype || tensor.shape().len() != ty.rank() {
+                return Err(self.mismatch(input, tensor));
+            }
+            for (dim, &size) in ty.shape.iter().zip(tensor.shape()) {
+                if let Some(dim) = dim.as_name() {
+                    sizes.entry(dim.into()).or_insert(size as u64);
+                }
+            }
+        }
+        for (input @ Input { ty, node, .. }, tensor) in self.inputs().iter().zip(inputs) {
+            let expected = ty
+                .resolve(&sizes)
+                .map_err(|error| error.at(self[*node].origin))?;
+            if expected != tensor.shape() {
+                let help = format!("the sizes seen so far make its shape {expected:?}");
+                let named = ty.shape.iter().any(|dim| dim.as_fixed().is_none());
+                let error = self.mismatch(input, tensor);
+                return Err(if named { error.with_help(help) } else { error });
+            }
+        }
+        Ok(sizes)
+    }
+
+    fn mismatch(&self, Input { name, ty, node, .. }: &Input, tensor: &Tensor) -> Error {
+        let (dtype, shape) = (tensor.dtype(), tensor.shape());
+        Error::new(format!(
+            "`{name}` is declared {ty}, but its data is {dtype}{shape:?}"
+        ))
+        .at(self[*node].origin)
     }
 }
 
@@ -40,44 +71,4 @@ impl Type {
             ))
         })
     }
-}
-
-/// Checks each tensor against its name and type, and returns the size of each named dimension.
-pub fn bind(declared: &[(&str, &Type)], inputs: &[Tensor]) -> Result<Sizes, Error> {
-    if declared.len() != inputs.len() {
-        return Err(Error::new(format!(
-            "the graph takes {} inputs, not {}",
-            declared.len(),
-            inputs.len()
-        )));
-    }
-    let mut sizes = Sizes::new();
-    for (&(name, ty), tensor) in declared.iter().zip(inputs) {
-        if tensor.dtype() != ty.dtype || tensor.shape().len() != ty.rank() {
-            return Err(mismatch(name, ty, tensor));
-        }
-        for (dim, &size) in ty.shape.iter().zip(tensor.shape()) {
-            if let Some(dim) = dim.as_name() {
-                sizes.entry(dim.into()).or_insert(size as u64);
-            }
-        }
-    }
-    for (&(name, ty), tensor) in declared.iter().zip(inputs) {
-        let expected = ty.resolve(&sizes)?;
-        if expected != tensor.shape() {
-            let help = format!("the sizes seen so far make its shape {expected:?}");
-            let named = ty.shape.iter().any(|dim| dim.as_fixed().is_none());
-            let error = mismatch(name, ty, tensor);
-            return Err(if named { error.with_help(help) } else { error });
-        }
-    }
-    Ok(sizes)
-}
-
-fn mismatch(name: &str, ty: &Type, tensor: &Tensor) -> Error {
-    Error::new(format!(
-        "`{name}` is declared {ty}, but its data is {}{:?}",
-        tensor.dtype(),
-        tensor.shape()
-    ))
 }

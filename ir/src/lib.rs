@@ -23,7 +23,6 @@ pub mod text;
 mod types;
 
 pub use ball::Ball;
-pub use bind::bind;
 pub use builder::{Argument, Builder, Operand, Value};
 pub use dim::{Dim, Sizes};
 pub use error::{Error, Origin, Span};

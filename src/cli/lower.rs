@@ -4,7 +4,7 @@ use crate::console::{Console, Outcome, Status, counted, table};
 use crate::files;
 use crate::options::{GraphFile, Targets};
 use crate::verdicts::{self, Verdicts};
-use actlow::{Diagnostic, Form, Level, Lowered, Manifest, Options, Target, Verdict};
+use actlow::{Diagnostic, Error, Form, Level, Lowered, Manifest, Options, Target, Verdict};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -51,7 +51,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let results = targets
         .iter()
         .map(lower)
-        .collect::<Result<Vec<_>, actlow::Error>>()?;
+        .collect::<Result<Vec<_>, Error>>()?;
 
     let verdicts = Verdicts(
         results
@@ -79,7 +79,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let files = if refused {
         Vec::new()
     } else {
-        args.files(&results)
+        args.files(&results)?
     };
     files::write_all(&files)?;
 
@@ -143,7 +143,7 @@ impl Args {
     }
 
     /// Each manifest comes after the files that it names.
-    fn files(&self, results: &[(&Target, Lowered)]) -> Vec<(PathBuf, String)> {
+    fn files(&self, results: &[(&Target, Lowered)]) -> Result<Vec<(PathBuf, String)>, Error> {
         let mut files = Vec::new();
         for (
             target,
@@ -160,7 +160,7 @@ impl Args {
                     .zip(sources)
                     .map(|(entry, text)| (folder.join(&entry.file), text.clone())),
             );
-            files.push((folder.join(MANIFEST), format!("{:#}\n", json!(manifest))));
+            files.push((folder.join(MANIFEST), pretty(manifest)?));
         }
         if results.len() > 1 {
             let entry = |(target, _): &(&Target, _)| {
@@ -171,8 +171,13 @@ impl Args {
             };
             let targets: serde_json::Map<_, _> = results.iter().map(entry).collect();
             let index = json!({ "version": Manifest::VERSION, "targets": targets });
-            files.push((self.output.join(MANIFEST), format!("{index:#}\n")));
+            files.push((self.output.join(MANIFEST), pretty(&index)?));
         }
-        files
+        Ok(files)
     }
+}
+
+fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {
+    let text = serde_json::to_string_pretty(json).map_err(|error| Error::new(error.to_string()))?;
+    Ok(text + "\n")
 }

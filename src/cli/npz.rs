@@ -100,10 +100,15 @@ impl<'p> Archive<'p> {
             ty.dtype
         );
         if let Some(value) = tensor.values().find(|&value| !fits(value, ty.dtype)) {
-            return Err(Error::new(format!(
-                "{mismatch} and holds {value:?}, which does not fit"
-            ))
-            .at(graph[*node].origin));
+            let shown = if value.abs() < 1e15 {
+                value.to_string()
+            } else {
+                format!("{value:.3e}")
+            };
+            return Err(
+                Error::new(format!("{mismatch} and holds {shown}, which does not fit"))
+                    .at(graph[*node].origin),
+            );
         }
         let converted = Tensor::from_values(ty.dtype, tensor.shape(), tensor.values())?;
         let rounded = tensor
