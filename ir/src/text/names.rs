@@ -65,8 +65,8 @@ impl Names {
     }
 
     /// An unused name for a value that has none.
-    pub fn temporary(&mut self) -> String {
-        self.numbered("t".into())
+    pub fn temporary(&mut self, stem: &str) -> String {
+        self.numbered(stem.into())
     }
 
     fn numbered(&mut self, stem: String) -> String {

@@ -169,11 +169,12 @@ impl<'g> Printer<'g> {
         let is_short = matches!(self.graph[id].op, Op::Const(_) | Op::Size(_));
         let is_shown = self.detail == Detail::EveryValue && self.graph[id].ty.dtype != DType::F64;
         let is_apart = !is_short && (uses > 1 || is_shown);
+        // The two listings of one graph are shown together, and number their lines differently.
+        let stem = if is_shown { "v" } else { "t" };
         match self.graph.name(id) {
             Some(wish) => Some(self.names.fresh(wish)),
-            None => {
-                (is_apart || expr.to_string().len() > MAX_INLINE).then(|| self.names.temporary())
-            }
+            None => (is_apart || expr.to_string().len() > MAX_INLINE)
+                .then(|| self.names.temporary(stem)),
         }
     }
 

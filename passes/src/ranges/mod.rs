@@ -121,8 +121,11 @@ impl Relations<'_> {
             Func::Mul if a == b => self.ranges[a].square(),
             Func::Sub if self.at_most(a, b, REACH) => plain.clamp(-Interval::NON_NEGATIVE),
             Func::Sub if self.at_most(b, a, REACH) => plain.clamp(Interval::NON_NEGATIVE),
-            Func::Add => plain.clamp(Interval::new(self.least_shifted_weight(node).unwrap_or(plain.lo), f64::INFINITY)),
-Func::Div => plain.clamp(Interval::symmetric(self.ratio_bound(a, b, REACH))),
+            Func::Add => plain.clamp(Interval::new(
+                self.least_shifted_weight(node).unwrap_or(plain.lo),
+                f64::INFINITY,
+            )),
+            Func::Div => plain.clamp(Interval::symmetric(self.ratio_bound(a, b, REACH))),
             Func::Select => Interval::apply(
                 func,
                 [
@@ -138,5 +141,4 @@ Func::Div => plain.clamp(Interval::symmetric(self.ratio_bound(a, b, REACH))),
             _ => plain,
         }
     }
-
 }

@@ -258,7 +258,12 @@ impl<'a> Relations<'a> {
             let (mut leaves, mut pending) = (Vec::new(), roots.to_vec());
             while let Some(id) = pending.pop() {
                 match self.parts(id) {
-                    (op, args) if *op == Op::Map(func) && leaves.len() + pending.len() < REACH as usize => pending.extend(args),
+                    (op, args)
+                        if *op == Op::Map(func)
+                            && leaves.len() + pending.len() < REACH as usize =>
+                    {
+                        pending.extend(args)
+                    }
                     _ => leaves.push(id),
                 }
             }
@@ -267,17 +272,24 @@ impl<'a> Relations<'a> {
         // A term's weight, its `a` unless that is zero, and its `m`.
         let shifted = |term: NodeId| {
             let (weight, exponential) = match self.parts(term) {
-                (Op::Map(Func::Mul), &[weight, exponential]) => (self.ranges[weight].lo, exponential),
+                (Op::Map(Func::Mul), &[weight, exponential]) => {
+                    (self.ranges[weight].lo, exponential)
+                }
                 _ => (1.0, term),
             };
-            let (Op::Map(Func::Exp), &[exponent]) = self.parts(exponential) else { return None };
+            let (Op::Map(Func::Exp), &[exponent]) = self.parts(exponential) else {
+                return None;
+            };
             match self.parts(exponent) {
                 (Op::Map(Func::Sub), &[a, m]) => Some((weight, Some(a), m)),
                 (Op::Map(Func::Neg), &[m]) => Some((weight, None, m)),
                 _ => None,
             }
         };
-        let terms: Vec<_> = leaves(Func::Add, &sum.args).into_iter().map(shifted).collect::<Option<_>>()?;
+        let terms: Vec<_> = leaves(Func::Add, &sum.args)
+            .into_iter()
+            .map(shifted)
+            .collect::<Option<_>>()?;
         let top = terms.first()?.2;
         let has_term = |a: NodeId| {
             let a = Some(a).filter(|&a| self.ranges[a] != Interval::point(0.0));

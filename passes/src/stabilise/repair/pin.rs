@@ -23,8 +23,11 @@ pub fn repair<'b>(
     log: &mut Log,
 ) -> Result<Graph, Error> {
     let ranges = Ranges::of(graph);
-    let relations = Relations { graph, ranges: &ranges };
-let thorough = goal.caution == Caution::Thorough;
+    let relations = Relations {
+        graph,
+        ranges: &ranges,
+    };
+    let thorough = goal.caution == Caution::Thorough;
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
@@ -34,15 +37,20 @@ let thorough = goal.caution == Caution::Thorough;
                 if matches!(dtype, DType::F16 | DType::Bf16)
                     && dtype.round(operand.magnitude()).is_finite() =>
             {
-                confine(args[0], operand * DRIFT, Interval::symmetric(dtype.largest())).cast(dtype)
+                confine(
+                    args[0],
+                    operand * DRIFT,
+                    Interval::symmetric(dtype.largest()),
+                )
+                .cast(dtype)
             }
             // A decay just above 1 would compound.
             Op::Recurrence(axis) if operand.within(Interval::new(0.0, 1.0)) => {
                 args[0].clamp(0.0, 1.0).recurrence(args[1], axis)
             }
-            Op::Map(Func::Add) if dtype == DType::F32 => {
-                relations.least_shifted_weight(node).map_or(plain, |least| plain.maximum(least))
-            }
+            Op::Map(Func::Add) if dtype == DType::F32 => relations
+                .least_shifted_weight(node)
+                .map_or(plain, |least| plain.maximum(least)),
             Op::Map(func) if dtype == DType::F32 && (thorough || is_exclusive_gap(graph, node)) => {
                 let operands = std::array::from_fn(|index| {
                     node.args.get(index).map_or(operand, |&arg| ranges[arg])
