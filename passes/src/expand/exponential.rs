@@ -7,7 +7,7 @@ use actlow_ir::{Interval, Value};
 use std::f64::consts::{LN_2, LOG2_E};
 
 /// Two to this power overflows, and its reciprocal rounds to zero.
-const SATURATED: f64 = 160.0;
+pub(super) const SATURATED: f64 = 160.0;
 
 /// Where the series give way to exponentials, whose differences no longer cancel.
 const NEAR: Interval = Interval::symmetric(1.0);

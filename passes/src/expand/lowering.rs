@@ -3,29 +3,21 @@
 use super::Built;
 use super::constants::Constants;
 use super::demand::Demand;
-use super::expander::{Expander, Ranged, two_to};
-use super::pair::{Pair, Scaled};
+use super::expander::{Expander, Ranged};
 use crate::ranges::Ranges;
-use actlow_ir::target::Rounding;
 use actlow_ir::{Builder, DType, Func, Graph, Interval, NodeId, Op, Operand, Target, Value};
 use std::f64::consts::LOG2_E;
 
-/// How many operands deep constant factors are gathered, and an exponent is carried in pairs.
-const REACH: u32 = 8;
-
-/// Factors and pairs keep below two to this power, so that no product of them overflows.
-const HEADROOM: i32 = 60;
-
 pub(super) struct Lowering<'a, 'b> {
-    graph: &'a Graph,
-    target: &'a Target,
+    pub(super) graph: &'a Graph,
+    pub(super) target: &'a Target,
     builder: &'b Builder,
-    ranges: Ranges,
-    constants: Constants,
+    pub(super) ranges: Ranges,
+    pub(super) constants: Constants,
     demands: Vec<Demand>,
     uses: Vec<u32>,
     /// Whether a node depends on a reduction, and so on more rounding than a pair could undo.
-    reduced: Vec<bool>,
+    pub(super) reduced: Vec<bool>,
 }
 
 impl<'a, 'b> Lowering<'a, 'b> {
@@ -162,91 +154,5 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 signed(factors[0], side).fma(factors[1], addend)
             })
         })
-    }
-
-    /// `factor` times a node, as the operand of an exponential.
-    fn scaled(&self, factor: f64, id: NodeId, demand: Demand, built: &Built<'b>) -> Scaled<'b> {
-        let exact_residuals = !self.target.regroups && self.target.rounding == Rounding::Nearest;
-        let paired = exact_residuals && demand >= Demand::Full && !self.reduced[id.index()];
-        let (factor, mut id) = self.without_factors(factor, id);
-        // |c·x| is |c|·|x|, and constants are gathered from under it too.
-        let (mut factor, mut magnitude) = (factor, false);
-        if let (Op::Map(Func::Abs), &[inner]) = (&self.graph[id].op, &self.graph[id].args[..]) {
-            let (gathered, rest) = self.without_factors(factor, inner);
-            (factor, id, magnitude) = (gathered.abs().copysign(factor), rest, true);
-        }
-        let mut pair = self.pair(id, if paired { REACH } else { 0 }, built);
-        let mut range = self.ranges[id];
-        if magnitude {
-            (pair, range) = (pair.abs(), range.map(Func::Abs));
-        }
-        Scaled {
-            factor,
-            x: Ranged::new(pair.high, range),
-            low: pair.low,
-            paired,
-        }
-    }
-
-    /// Moves the constant factors of a node into `factor`, and returns that and what is left.
-    fn without_factors(&self, mut factor: f64, mut id: NodeId) -> (f64, NodeId) {
-        for _ in 0..REACH {
-            match self.constant_factor(id) {
-                Some((more, rest))
-                    if (two_to(-HEADROOM)..two_to(HEADROOM)).contains(&(factor * more).abs()) =>
-                {
-                    (factor, id) = (factor * more, rest);
-                }
-                _ => break,
-            }
-        }
-        (factor, id)
-    }
-
-    fn constant_factor(&self, id: NodeId) -> Option<(f64, NodeId)> {
-        let node = &self.graph[id];
-        let constant = |id| self.constants.get(id);
-        match (&node.op, &node.args[..]) {
-            (Op::Map(Func::Neg), &[x]) => Some((-1.0, x)),
-            (Op::Map(Func::Mul), &[a, b]) => constant(a).zip(Some(b)).or(constant(b).zip(Some(a))),
-            (Op::Map(Func::Div), &[a, b]) => Some((constant(b)?.recip(), a)),
-            (Op::Cast, &[x]) if self.graph[x].ty.dtype.is_float() => Some((1.0, x)),
-            _ => None,
-        }
-    }
-
-    /// A node with its rounding error, as far as it is a polynomial within `reach`.
-    fn pair(&self, id: NodeId, reach: u32, built: &Built<'b>) -> Pair<'b> {
-        let node = &self.graph[id];
-        let rounded = built.get(id);
-        let is_moderate = |id: NodeId| self.ranges[id].magnitude() < two_to(HEADROOM);
-        if reach == 0 || !is_moderate(id) {
-            return Pair::exact(rounded);
-        }
-        if let Some(constant) = self.constants.get(id) {
-            return Pair::constant(rounded, constant);
-        }
-        let pair = |id| self.pair(id, reach - 1, built);
-        let is_constant = |id| self.constants.get(id).is_some();
-        match (&node.op, &node.args[..]) {
-            (Op::Map(Func::Neg), &[x]) => pair(x).neg(),
-            (Op::Map(Func::Abs), &[x]) => pair(x).abs(),
-            (&Op::Map(func @ (Func::Max | Func::Min)), &[x, bound] | &[bound, x])
-                if is_constant(bound) =>
-            {
-                pair(x).limit(func, built.get(bound))
-            }
-            _ if let Some((factor, x)) = self.constant_factor(id)
-                && factor.abs() < two_to(HEADROOM) =>
-            {
-                pair(x).scale(factor)
-            }
-            (_, args) if !args.iter().all(|&arg| is_moderate(arg)) => Pair::exact(rounded),
-            (Op::Map(Func::Add), &[a, b]) => pair(a).add(pair(b)),
-            (Op::Map(Func::Sub), &[a, b]) => pair(a).add(pair(b).neg()),
-            (Op::Map(Func::Mul), &[a, b]) => pair(a).mul(pair(b)),
-            (Op::Map(Func::Fma), &[a, b, c]) => pair(a).mul(pair(b)).add(pair(c)),
-            _ => Pair::exact(rounded),
-        }
     }
 }

@@ -14,6 +14,7 @@ mod constants;
 mod demand;
 mod error_function;
 mod expander;
+mod exponent;
 mod exponential;
 mod logarithm;
 mod lowering;

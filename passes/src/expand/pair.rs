@@ -43,7 +43,7 @@ impl<'b> Pair<'b> {
     }
 
     /// `Max` or `Min` against a bound.
-    pub(super) fn limit(self, func: Func, bound: Value<'b>) -> Self {
+    pub(super) fn limit(self, func: Func, bound: f64) -> Self {
         let high = self.high.with(func, bound);
         Self {
             high,

@@ -120,12 +120,22 @@ fn tensor(graph: &Graph, x: &[f64]) -> [Tensor; 1] {
     [Tensor::from_values(graph.inputs()[0].ty.dtype, &[x.len()], x.iter().copied()).unwrap()]
 }
 
-/// The error of the lowered graph at each of `x`, in units in the last place.
+fn condition(graph: &Graph, x: &[f64]) -> Vec<f64> {
+    let all: Vec<_> = (0..x.len()).collect();
+    reference::condition(graph, &tensor(graph, x), 0, &all).unwrap()
+}
+
+/// The error of the expanded graph at each of `x`, in units in the last place.
 fn errors(graph: &Graph, target: &Target, x: &[f64]) -> Vec<f64> {
+    errors_of(&lowered(graph, target).unwrap(), graph, x)
+}
+
+fn errors_of(program: &Program, graph: &Graph, x: &[f64]) -> Vec<f64> {
+    let target = program.target();
     let exact = reference::evaluate(graph, &tensor(graph, x))
         .unwrap()
         .remove(0);
-    let (got, fault) = Runner::new(&lowered(graph, target).unwrap(), None).run(&[x]);
+    let (got, fault) = Runner::new(program, None).run(&[x]);
     assert_eq!(fault, None, "{} on {}", text::print(graph), target.name);
     let error = |(&got, &want)| ulp_error(exact.rounded.dtype(), got, want, target.flushes);
     got.iter().zip(&exact.exact).map(error).collect()
@@ -166,8 +176,7 @@ fn every_function_is_within_half_of_the_accuracy_bar() {
     for &(formula, lo, hi) in DOMAINS {
         let graph = graph(formula, DType::F32, lo, hi);
         let x = samples(&graph, 3000);
-        let all: Vec<_> = (0..x.len()).collect();
-        let kappa = reference::condition(&graph, &tensor(&graph, &x), 0, &all).unwrap();
+        let kappa = condition(&graph, &x);
         for target in Target::all() {
             let bar = |point: usize| allowed_ulp(kappa[point], 1) / 2.0;
             assert_within(
@@ -255,6 +264,35 @@ fn pairs_make_exponentials_accurate_whatever_their_condition() {
         let graph = graph(formula, DType::F32, -70.0, 70.0);
         let x = samples(&graph, 3000);
         assert_within(&errors(&graph, &Target::ptx(80), &x), &x, |_| 4.0, formula);
+    }
+}
+
+#[test]
+fn every_named_activation_meets_its_bar_once_stabilised() {
+    let gelus = ["none", "tanh", "sigmoid"].map(|form| format!("gelu(x, approximate={form:?})"));
+    let others = "sigmoid log_sigmoid silu mish softplus relu leaky_relu elu selu hardswish";
+    for formula in others
+        .split(' ')
+        .map(|name| format!("{name}(x)"))
+        .chain(gelus)
+    {
+        // The largest results of `selu` do not fit.
+        let top = if formula == "selu(x)" { 0.9 } else { 1.0 };
+        for dtype in [DType::F32, DType::F16, DType::Bf16] {
+            let graph = graph(&formula, dtype, dtype.lowest(), top * dtype.largest());
+            let x = samples(&graph, 1500);
+            let kappa = condition(&graph, &x);
+            for target in Target::all() {
+                let bar = |point: usize| match dtype {
+                    DType::F32 if target.name == "ptx" => 8.0,
+                    DType::F32 => allowed_ulp(kappa[point], 1),
+                    _ => 1.0,
+                };
+                let program = crate::lower(&graph, &target).unwrap().program;
+                let context = format!("{dtype} {formula} on {}", target.name);
+                assert_within(&errors_of(&program, &graph, &x), &x, bar, &context);
+            }
+        }
     }
 }
 
