@@ -1,6 +1,9 @@
 //! From a graph to a verdict, and to kernels.
 
-use crate::{Device, Error, Graph, Manifest, Options, Report, Rewrite, Target, Tensor};
+use crate::{
+    Device, Error, Finding, Graph, Kind, Manifest, Options, Report, Rewrite, Target, Tensor,
+    Verdict,
+};
 use actlow_ir::Program;
 use actlow_passes::{check, expand};
 
@@ -43,23 +46,44 @@ pub struct Lowered {
 
 /// Judges `graph` as written.
 pub fn check(graph: &Graph, target: &Target) -> Result<Report, Error> {
-    Ok(judge(
-        graph,
-        &expand::as_written(graph, target)?,
-        None,
-        Form::AsWritten,
-    ))
+    judge_as_written(graph, target, None)
 }
 
 /// Judges `graph` as written, and looks for a fault in real data too: a tensor for each input.
 pub fn check_on(graph: &Graph, target: &Target, inputs: &[Tensor]) -> Result<Report, Error> {
     graph.bind(inputs)?;
-    Ok(judge(
+    judge_as_written(graph, target, Some(inputs))
+}
+
+fn judge_as_written(
+    graph: &Graph,
+    target: &Target,
+    inputs: Option<&[Tensor]>,
+) -> Result<Report, Error> {
+    let mut report = judge(
         graph,
         &expand::as_written(graph, target)?,
-        Some(inputs),
+        inputs,
         Form::AsWritten,
-    ))
+    );
+    // Lowering is offered as the cure only once it is known to be one.
+    let is_curable = |finding: &Finding| finding.kind != Kind::ResultTooLarge;
+    let is_proved = |program| check::prove(&program).doubts.is_empty();
+    if report.verdict != Verdict::Proved
+        && report.findings.iter().all(is_curable)
+        && Form::Lowered.program(graph, target).is_ok_and(is_proved)
+    {
+        let covered = match graph.inputs() {
+            [only] if only.promise.is_none() => format!("every finite {}", only.name),
+            _ => "every admitted input".into(),
+        };
+        let remedy = format!("`actlow lower` replaces it with a form proved for {covered}");
+        report
+            .findings
+            .iter_mut()
+            .for_each(|finding| finding.remedy.clone_from(&remedy));
+    }
+    Ok(report)
 }
 
 /// Stabilises `graph`, tries to prove the result, and writes its kernels.

@@ -1,12 +1,13 @@
 //! Errors, findings and faults, shown as a compiler shows them.
 
 use crate::{
-    Error, FaultReport, Finding, Form, Kind, Origin, Report, RunError, Span, Target, Warning,
+    Error, Fault, FaultReport, Finding, Form, Kind, Origin, Report, RunError, Span, Target, Warning,
 };
-use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Renderer, Snippet};
+use std::collections::HashMap;
 
 /// How serious a [`Diagnostic`] is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     /// The job failed.
@@ -129,8 +130,19 @@ impl Diagnostic {
         .with_note(format!("that is an error of {:.0} ULP", warning.ulp))
     }
 
-    /// A fault that the simulator saw while running `target`.
-    pub fn of_fault(fault: &FaultReport, target: &Target) -> Self {
+    /// The faults that the simulator saw while running `target`. Of the ops that only read a NaN or
+    /// an infinity, which are mostly effects, just a first cause is kept.
+    pub fn of_faults(faults: &[FaultReport], target: &Target) -> Vec<Self> {
+        let causes = faults
+            .iter()
+            .enumerate()
+            .filter(|&(index, report)| index == 0 || report.fault != Fault::NonFiniteOperand);
+        causes
+            .map(|(_, fault)| Self::of_fault(fault, target))
+            .collect()
+    }
+
+    fn of_fault(fault: &FaultReport, target: &Target) -> Self {
         let FaultReport {
             op,
             operands,
@@ -181,7 +193,7 @@ impl Diagnostic {
             Level::Warning => annotate_snippets::Level::WARNING,
             Level::Note => annotate_snippets::Level::NOTE,
         };
-        let mut group = Group::with_title(level.primary_title(&self.message));
+        let mut group = annotate_snippets::Group::with_title(level.primary_title(&self.message));
         let mut notes = self.notes.clone();
         match source
             .zip(self.origin.span)
@@ -209,34 +221,81 @@ impl Diagnostic {
         renderer.render(&[group.elements(notes)])
     }
 
-    /// Says once, for all of them, what several targets each say.
+    /// Says once what several targets each say of one place, errors first. A note that they do not
+    /// all share names those that it is for.
     pub fn merged<'t>(by_target: impl IntoIterator<Item = (&'t Target, Vec<Self>)>) -> Vec<Self> {
-        let mut groups = Vec::<(Self, Vec<String>)>::new();
-        let mut positions = std::collections::HashMap::new();
+        let mut groups = Vec::<Group>::new();
+        let mut positions = HashMap::new();
         for (target, diagnostics) in by_target {
-            for mut diagnostic in diagnostics {
-                let on_target = format!(" on {}", target.name);
-                let names_target = diagnostic.message.ends_with(&on_target);
-                diagnostic
+            for mut heading in diagnostics {
+                let notes = std::mem::take(&mut heading.notes);
+                let bare = heading
                     .message
-                    .truncate(diagnostic.message.trim_end_matches(&on_target).len());
-                let position = *positions.entry(diagnostic.clone()).or_insert(groups.len());
+                    .strip_suffix(&format!(" on {}", target.name))
+                    .map(str::len);
+                heading
+                    .message
+                    .truncate(bare.unwrap_or(heading.message.len()));
+                let position = *positions.entry(heading.clone()).or_insert(groups.len());
                 if position == groups.len() {
-                    groups.push((diagnostic, Vec::new()));
+                    groups.push(Group {
+                        heading,
+                        names_targets: bare.is_some(),
+                        notes: Vec::new(),
+                    });
                 }
-                let names = &mut groups[position].1;
-                names.extend(
-                    (names_target && !names.contains(&target.name)).then(|| target.name.clone()),
-                );
+                groups[position].add(&target.name, notes);
             }
         }
-        let headed = |(mut diagnostic, names): (Self, Vec<String>)| {
-            if !names.is_empty() {
-                diagnostic.message += &format!(" on {}", in_words(&names));
-            }
-            diagnostic
+        groups.sort_by_key(|group| group.heading.level);
+        groups.into_iter().map(Group::into_diagnostic).collect()
+    }
+}
+
+/// One headline and place, and each target's notes on it.
+struct Group {
+    heading: Diagnostic,
+    names_targets: bool,
+    notes: Vec<(String, Vec<String>)>,
+}
+
+impl Group {
+    /// A target that says the same twice, of two ops in one formula, is heard once.
+    fn add(&mut self, target: &str, notes: Vec<String>) {
+        if self.notes.iter().all(|(other, _)| other != target) {
+            self.notes.push((target.into(), notes));
+        }
+    }
+
+    fn into_diagnostic(self) -> Diagnostic {
+        let Self {
+            mut heading,
+            names_targets,
+            notes,
+        } = self;
+        let targets_where = |says: &dyn Fn(&[String]) -> bool| {
+            let saying = notes.iter().filter(|(_, own)| says(own));
+            Vec::from_iter(saying.map(|(target, _)| target.clone()))
         };
-        groups.into_iter().map(headed).collect()
+        if names_targets {
+            heading.message += &format!(" on {}", in_words(&targets_where(&|_| true)));
+        }
+        // Every target's first note, then every second one, so that like notes stay together.
+        let longest = notes.iter().map(|(_, own)| own.len()).max().unwrap_or(0);
+        for note in
+            (0..longest).flat_map(|line| notes.iter().filter_map(move |(_, own)| own.get(line)))
+        {
+            let targets = targets_where(&|own| own.contains(note));
+            let line = if targets.len() == notes.len() {
+                note.clone()
+            } else {
+                format!("{}: {note}", in_words(&targets))
+            };
+            if !heading.notes.contains(&line) {
+                heading.notes.push(line);
+            }
+        }
+        heading
     }
 }
 
@@ -273,5 +332,52 @@ fn in_words(items: &[String]) -> String {
     match items {
         [rest @ .., last] if !rest.is_empty() => format!("{} and {last}", rest.join(", ")),
         _ => items.concat(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Builder, DType, Type};
+
+    #[test]
+    fn a_built_graph_is_placed_by_the_callers_ids() {
+        let builder = Builder::new();
+        let x = builder.input("x", Type::new(DType::F32, ["n"]));
+        builder.at(41);
+        let y = x.tanh();
+        builder.at(42);
+        builder.output("y", y + 1.0);
+        let report = crate::check(&builder.finish().unwrap(), &Target::metal()).unwrap();
+        assert_eq!(report.findings[0].origin.id, Some(41));
+        let text =
+            Diagnostic::of_report(&report, Form::AsWritten, Level::Error)[0].render(None, false);
+        assert!(
+            text.starts_with("error: tanh overflows on metal") && text.contains("= at node 41")
+        );
+    }
+
+    #[test]
+    fn targets_share_a_headline_and_keep_their_own_notes() {
+        let targets = Target::all();
+        let finding = |target: &Target, own: &str| {
+            let headline =
+                Diagnostic::new(Level::Error, format!("exp overflows on {}", target.name));
+            vec![headline.with_note(own).with_note("shared")]
+        };
+        let merged = Diagnostic::merged(
+            targets
+                .iter()
+                .zip(["a", "b", "a"])
+                .map(|(target, own)| (target, finding(target, own))),
+        );
+        let expected = Diagnostic::new(Level::Error, "exp overflows on metal, metal-safe and wgsl");
+        assert_eq!(
+            merged,
+            [expected
+                .with_note("metal and wgsl: a")
+                .with_note("metal-safe: b")
+                .with_note("shared")]
+        );
     }
 }

@@ -38,44 +38,49 @@ pub struct Replacement {
 /// Replaces the statements that are not proved as written on all `targets`, and leaves all other
 /// text alone. Doing it again changes nothing.
 pub fn stabilize(document: Document, targets: &[Target]) -> Result<Stabilized, Error> {
-    let mut draft = Draft::judged(document, targets)?;
-    let mut replacements = Vec::new();
-    // Each replacement leaves fewer doubts, so this ends.
-    loop {
-        let known = replacements.len();
-        for from_end in draft
-            .document
-            .bindings()
-            .map(|binding| binding.from_end)
-            .collect::<Vec<_>>()
-        {
-            if let Some((better, replacement)) = draft.mended(from_end, targets)? {
-                draft = better;
-                replacements.push(replacement);
-            }
-        }
-        if replacements.len() == known {
-            break;
-        }
+    let original = Draft::judged(document, targets)?;
+    let mut draft = original.clone().settled(targets)?;
+    // Curing `p = sigmoid(x)` hides it from a later `log(p)`, which only the two together can cure.
+    if draft.doubts > 0 && !draft.replacements.is_empty() {
+        let outputs_first = original
+            .swept(targets, |binding| binding.is_output)?
+            .settled(targets)?;
+        draft = std::cmp::min_by_key(draft, outputs_first, |draft| draft.doubts);
     }
+    let Draft {
+        document,
+        replacements,
+        ..
+    } = draft;
     let reports = targets
         .iter()
-        .map(|target| crate::check(draft.document.graph(), target));
+        .map(|target| crate::check(document.graph(), target))
+        .collect::<Result<_, _>>()?;
     Ok(Stabilized {
-        reports: reports.collect::<Result<_, _>>()?,
-        document: draft.document,
+        document,
         replacements,
+        reports,
     })
 }
 
 /// A version of the file, and what the prover doubts in it.
+#[derive(Clone)]
 struct Draft {
     document: Document,
+    replacements: Vec<Replacement>,
+    /// By their position from the end.
     bindings: BTreeMap<usize, Binding>,
     /// Summed over the targets and the outputs, so that curing one output of a shared fault counts.
     doubts: usize,
     /// For each node that depends on a doubted op, the most statements between them.
     taint: Vec<Option<usize>>,
+}
+
+/// Some nodes, and the proved statements at which they stop.
+#[derive(PartialEq)]
+struct Region {
+    inside: BTreeSet<NodeId>,
+    cuts: BTreeSet<NodeId>,
 }
 
 impl Draft {
@@ -117,62 +122,78 @@ impl Draft {
             .collect();
         Ok(Self {
             document,
+            replacements: Vec::new(),
             bindings,
             doubts,
             taint,
         })
     }
 
-    /// A draft with this statement replaced, if that cures it. An output need only improve.
-    fn mended(
-        &self,
-        from_end: usize,
-        targets: &[Target],
-    ) -> Result<Option<(Self, Replacement)>, Error> {
-        let Some(binding) = self
-            .bindings
-            .get(&from_end)
-            .filter(|binding| self.is_worth_trying(binding))
-        else {
-            return Ok(None);
-        };
-        let mut best: Option<(Self, Replacement)> = None;
-        let mut tried = Vec::new();
-        for reach in REACHES {
-            let (part, operands) = self.part(binding.node, reach)?;
-            if tried.contains(&operands) {
-                continue;
+    /// Sweeps until no statement improves. Each replacement leaves fewer doubts, so this ends.
+    fn settled(mut self, targets: &[Target]) -> Result<Self, Error> {
+        loop {
+            let before = self.doubts;
+            self = self.swept(targets, |_| true)?;
+            if self.doubts == before {
+                return Ok(self);
             }
+        }
+    }
+
+    /// Tries to mend each `wanted` statement, from the top.
+    fn swept(mut self, targets: &[Target], wanted: fn(&Binding) -> bool) -> Result<Self, Error> {
+        for from_end in Vec::from_iter(self.bindings.keys().rev().copied()) {
+            let binding = self.bindings.get(&from_end);
+            if let Some(binding) = binding.filter(|it| wanted(it) && self.is_worth_trying(it)) {
+                self = self.mended(binding, targets)?.unwrap_or(self);
+            }
+        }
+        Ok(self)
+    }
+
+    /// A draft with this statement replaced, if that cures it. An output need only improve.
+    fn mended(&self, binding: &Binding, targets: &[Target]) -> Result<Option<Self>, Error> {
+        let mut best: Option<Self> = None;
+        for (part, operands) in self.parts(binding.node)? {
             for target in targets {
                 let lowered = actlow_passes::lower(&part, target)?;
                 // The expanded form is the harder to read, but it avoids the target's built-ins.
                 for form in [&lowered.stable, lowered.program.graph()] {
-                    let draft = Self::judged(
-                        self.document.with_definition(binding, form, &operands)?,
-                        targets,
-                    )?;
-                    let is_cured = draft
-                        .bindings
-                        .get(&from_end)
-                        .is_some_and(|new| draft.taint[new.node.index()].is_none());
-                    let to_beat = best.as_ref().map_or(self.doubts, |(best, _)| best.doubts);
-                    if draft.doubts < to_beat && (is_cured || binding.is_output) {
-                        best = Some((
-                            draft,
-                            Replacement {
-                                name: binding.name.clone(),
-                                rewrites: lowered.rewrites.clone(),
-                            },
-                        ));
-                        if is_cured {
-                            return Ok(best);
-                        }
+                    let document = self.document.with_definition(binding, form, &operands)?;
+                    let mut draft = Self::judged(document, targets)?;
+                    let is_cured = draft.is_proved(binding);
+                    if draft.doubts >= best.as_ref().unwrap_or(self).doubts
+                        || !(is_cured || binding.is_output)
+                    {
+                        continue;
                     }
+                    let (name, rewrites) = (binding.name.clone(), lowered.rewrites.clone());
+                    draft.replacements =
+                        [&self.replacements[..], &[Replacement { name, rewrites }]].concat();
+                    if is_cured {
+                        return Ok(Some(draft));
+                    }
+                    best = Some(draft);
                 }
             }
-            tried.push(operands);
         }
         Ok(best)
+    }
+
+    /// Whether the statement that stands in this one's place depends on no doubted op.
+    fn is_proved(&self, old: &Binding) -> bool {
+        let new = self.bindings.get(&old.from_end);
+        new.is_some_and(|new| self.taint[new.node.index()].is_none())
+    }
+
+    /// The distinct [parts](Self::part) of `root`, smallest first.
+    fn parts(&self, root: NodeId) -> Result<Vec<(Graph, Vec<NodeId>)>, Error> {
+        let mut regions = Vec::from(REACHES.map(|reach| self.region(root, reach)));
+        regions.dedup();
+        regions
+            .iter()
+            .map(|region| self.part(root, region))
+            .collect()
     }
 
     fn is_worth_trying(&self, binding: &Binding) -> bool {
@@ -182,17 +203,20 @@ impl Draft {
             && taint.is_some_and(|statements| binding.is_output || statements < MAX_ATTEMPTS)
     }
 
-    /// The graph of `root` alone, and the node that each of its inputs stands for. A proved
-    /// statement more than `reach` such statements away becomes an input, with its range as a promise.
-    fn part(&self, root: NodeId, reach: usize) -> Result<(Graph, Vec<NodeId>), Error> {
+    /// The graph of `root` alone, and the node that each of its inputs stands for. Each cut becomes
+    /// an input, with its range as a promise.
+    fn part(
+        &self,
+        root: NodeId,
+        Region { inside, cuts }: &Region,
+    ) -> Result<(Graph, Vec<NodeId>), Error> {
         let graph = self.document.graph();
-        let (inside, cuts) = self.region(root, reach);
         let builder = Builder::new();
         builder.declare_inputs_of(graph);
         let mut operands: Vec<_> = graph.inputs().iter().map(|input| input.node).collect();
         let (ranges, may_be_infinite) = (Ranges::of(graph), infinite_sources(graph));
         let mut values = BTreeMap::<NodeId, Value<'_>>::new();
-        for &id in inside.union(&cuts) {
+        for &id in inside.union(cuts) {
             let node = &graph[id];
             builder.at(node.origin);
             let value = if cuts.contains(&id) {
@@ -219,8 +243,8 @@ impl Draft {
         Ok((builder.finish()?, operands))
     }
 
-    /// The nodes within `reach` of `root`, and the proved statements at which they stop.
-    fn region(&self, root: NodeId, reach: usize) -> (BTreeSet<NodeId>, BTreeSet<NodeId>) {
+    /// What `root` depends on, through at most `reach` proved statements.
+    fn region(&self, root: NodeId, reach: usize) -> Region {
         let graph = self.document.graph();
         let (mut inside, mut cuts) = (BTreeSet::new(), BTreeSet::new());
         let mut pending = BTreeMap::from([(root, reach)]);
@@ -242,7 +266,7 @@ impl Draft {
                     .or_insert(left);
             }
         }
-        (inside, cuts)
+        Region { inside, cuts }
     }
 }
 

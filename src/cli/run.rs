@@ -80,9 +80,11 @@ fn on_device(
     // A stable form may overflow on purpose, where the checker has shown that it is absorbed.
     run.faults
         .retain(|fault| fault.reaches_output || form == Form::AsWritten);
+    Diagnostic::of_faults(&run.faults, &target)
+        .iter()
+        .for_each(|warning| console.say(warning));
     let mut faults = Vec::new();
     for fault in &run.faults {
-        console.say(&Diagnostic::of_fault(fault, &target));
         let json = json!({ "op": fault.op, "kind": fault.fault, "count": fault.count, "reaches_output": fault.reaches_output });
         faults.push(console.placed(&json, fault.origin));
     }

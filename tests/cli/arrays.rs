@@ -73,7 +73,7 @@ fn bf16_travels_as_f32() {
         (folder.load::<f32>("y").1, ended.stderr),
         (vec![2.5], String::new())
     );
-    let (folder, ended) = copied("tenth", "bf16[2]", 0);
+    let (folder, ended) = copied("tenth", "bf16[2] in [0, inf]", 0);
     assert_eq!(folder.load::<f32>("y").1, [205.0 / 2048.0, f32::INFINITY]);
     assert!(ended.stderr.contains("rounds 1 of 2 elements"));
 }

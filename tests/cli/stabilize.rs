@@ -60,6 +60,13 @@ fn a_fault_is_cured_where_it_can_be_and_the_values_stay() {
 }
 
 #[test]
+fn an_early_cure_does_not_block_a_later_one() {
+    let source =
+        "input x: f32[n] in [-1e30, 1e30]\np = sigmoid(x)\noutput y = log(p) - log(1 - p) / 2\n";
+    stabilized(source, "--target metal", "proved");
+}
+
+#[test]
 fn what_cannot_be_cured_stays_and_is_no_error() {
     let hopeless = "input x: f32[n]\noutput z = exp(x)\n";
     let text = stabilized(

@@ -28,6 +28,7 @@ impl Builder {
             let positional = positional.into_iter().collect();
             let arguments =
                 Arguments::bind(self, definition, positional, keywords.into_iter().collect())?;
+            self.status()?;
             match definition.body {
                 Body::Func(func) => Ok(self.map(func, &arguments.values())),
                 Body::Core(build) => build(&arguments),

@@ -130,7 +130,7 @@ fn argmax(x: Value<'_>, axes: Axes) -> Value<'_> {
         return argmax(x.reshape(&[ty.count(axes)]), Axes::one(0))
             .reshape(&vec![Dim::fixed(1); ty.rank()]);
     };
-    let longest = builder.inspect(|graph| graph.size_range(&ty.shape[axis]).hi);
+    let longest = builder.inspect(|graph| graph.size_range(&ty.count(axes)).hi);
     let dtype = if longest <= Dim::MAX as f64 {
         DType::I32
     } else {

@@ -1,6 +1,6 @@
 //! A malformed file is refused with the place, the cause and, where there is one, the cure.
 
-use actlow_ir::{Span, text};
+use actlow_ir::{Builder, DType, Span, Type, text};
 use std::fmt::Write;
 
 /// Each follows the declarations of `x: f32[n, 4]`, `h: f16[4]` and `i: i32[4]`.
@@ -149,4 +149,21 @@ fn no_arrangement_of_tokens_panics() {
         }
     }
     assert!(accepted > 1000);
+}
+
+#[test]
+fn a_builder_keeps_its_first_mistake_and_carries_on() {
+    let (builder, other) = (Builder::new(), Builder::new());
+    let foreign = other.input("x", Type::new(DType::F32, [2, 3]));
+    builder.at(7);
+    let mut y = builder.call("argmax", [foreign.into()], []);
+    for signature in text::signatures() {
+        y = y.call(signature.split('(').next().unwrap(), []).softmax(9) + f64::NAN;
+    }
+    builder.output("y", y);
+    let error = builder.finish().unwrap_err();
+    assert_eq!(
+        (&*error.message, error.origin.id),
+        ("the value belongs to another builder", Some(7))
+    );
 }
