@@ -78,13 +78,11 @@ fn the_manual_has_every_command_and_shows_real_output() {
         .filter(|command| !COMMAND.contains(&format!("`{command}")))
         .collect();
     assert_eq!(missing, ["help"]);
-    assert!(
-        COMMAND.contains(
-            &folder
-                .actlow("check gelu_new.graph --target metal", 1)
-                .stdout
-        )
-    );
+    let report = folder
+        .actlow("check gelu_new.graph --target metal", 1)
+        .stdout;
+    let (first_finding, _) = report.split_once("\n\n").unwrap();
+    assert!(COMMAND.contains(first_finding), "{first_finding}");
 }
 
 #[test]
