@@ -50,14 +50,14 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether scheduled kernels fault as `hit` did. Rows too long to simulate are taken on the word
-    /// of the trial, which ran the same machine.
+    /// of the trial, which ran the same machine. So is a constant, which overflows before any kernel runs.
     pub fn confirms(&self, hit: &Hit, simulate: Simulate<'_>) -> bool {
-        self.excerpt(Self::PROGRAM, &hit.data)
-            .is_none_or(|Excerpt { graph, inputs }| {
-                let program = Program::new(graph, self.program.target().clone());
-                program
-                    .is_ok_and(|program| simulate(&program, &inputs, hit.runner.machine.habits()))
-            })
+        let runs = self.program.graph()[hit.node].constant().is_none();
+        let excerpt = runs.then(|| self.excerpt(Self::PROGRAM, &hit.data));
+        excerpt.flatten().is_none_or(|Excerpt { graph, inputs }| {
+            let program = Program::new(graph, self.program.target().clone());
+            program.is_ok_and(|program| simulate(&program, &inputs, hit.runner.machine.habits()))
+        })
     }
 
     /// The source graph on `data`, unless even a few rows of it are too large.

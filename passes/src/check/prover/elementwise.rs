@@ -148,137 +148,8 @@ impl Prover<'_> {
         }
     }
 
-    fn select(&self, node: &Node) -> Known {
-        let condition = self.value(node.args[0]).floats;
-        let possible = [condition.finite.sides[1].is_some(), condition.finite.zero];
-        let [yes, no] = [0, 1].map(|index| {
-            let arm = node.args[1 + index];
-            let value = self.value(arm);
-            let floats = self.given(node.args[0], index == 0, arm, value.floats, 0);
-            possible[index].then(|| value.clone().with_floats(floats))
-        });
-        let either = match (yes, no) {
-            (Some(a), Some(b)) if a.floats.is_plain() && b.floats.is_plain() => {
-                Known::real(Func::Select, &[&a, &b]).unwrap_or_default()
-            }
-            (Some(a), Some(b)) => a.floats.union(b.floats).into(),
-            (a, b) => a.or(b).unwrap_or_default(),
-        };
-        let wrong = either.floats.wrong || condition.wrong;
-        let floats = Floats {
-            wrong,
-            ..either.floats
-        };
-        either.with_floats(floats)
-    }
-
-    /// Narrows the `values` of `arm` to where `condition` has the truth value `holds`.
-    fn given(
-        &self,
-        condition: NodeId,
-        holds: bool,
-        arm: NodeId,
-        values: Floats,
-        depth: u32,
-    ) -> Floats {
-        let Node {
-            op: Op::Map(func),
-            args,
-            ..
-        } = &self.graph[condition]
-        else {
-            return values;
-        };
-        let arm = self.unwrapped(arm);
-        match func {
-            _ if depth > 3 || !self.has_one_value(arm) => values,
-            Func::Not => self.given(args[0], !holds, arm, values, depth + 1),
-            Func::And | Func::Or if holds == (*func == Func::And) => {
-                let narrow = |values, &part| self.given(part, holds, arm, values, depth + 1);
-                args.iter().fold(values, narrow)
-            }
-            Func::IsInf if !holds && self.unwrapped(args[0]) == arm => Floats {
-                infinite: [false; 2],
-                ..values
-            },
-            Func::Lt | Func::Le | Func::Eq | Func::Ne => (0..2).fold(values, |values, side| {
-                self.compared(
-                    *func,
-                    holds,
-                    [args[side], args[1 - side]],
-                    side == 1,
-                    arm,
-                    values,
-                )
-            }),
-            _ => values,
-        }
-    }
-
-    /// Narrows `arm` where it, or its magnitude, is the first of the `operands` of a comparison.
-    fn compared(
-        &self,
-        func: Func,
-        holds: bool,
-        [own, other]: [NodeId; 2],
-        swapped: bool,
-        arm: NodeId,
-        values: Floats,
-    ) -> Floats {
-        let (compared, dtype) = (&self.graph[self.unwrapped(own)], self.graph[own].ty.dtype);
-        let by_magnitude =
-            compared.op == Op::Map(Func::Abs) && self.unwrapped(compared.args[0]) == arm;
-        let bound = self.read(other, self.rules.target.flushes).floats;
-        let applies = (by_magnitude || self.unwrapped(own) == arm) && !bound.is_tainted();
-        let Some(bound) = bound.hull().filter(|_| applies) else {
-            return values;
-        };
-        let strict = holds == (func == Func::Lt);
-        let (range, excludes) = match func {
-            Func::Eq | Func::Ne if holds == (func == Func::Eq) => (bound, None),
-            Func::Eq | Func::Ne => (Interval::ALL, (bound.lo == bound.hi).then_some(bound.lo)),
-            _ if holds != swapped => (
-                Interval::new(f64::NEG_INFINITY, bound.hi),
-                strict.then_some(bound.hi),
-            ),
-            _ => (
-                Interval::new(bound.lo, f64::INFINITY),
-                strict.then_some(bound.lo),
-            ),
-        };
-        let admits = |x: f64| range.contains(x) && excludes != Some(x);
-        let mut allowed = Reals {
-            zero: admits(0.0),
-            ..range.into()
-        };
-        let mut infinite = [f64::NEG_INFINITY, f64::INFINITY].map(admits);
-        if by_magnitude {
-            allowed.sides[0] = allowed.sides[1];
-            infinite[0] = infinite[1];
-        }
-        if allowed.zero && dtype.is_float() && self.rules.target.flushes {
-            let subnormal = dtype
-                .min_normal()
-                .max(self.graph[arm].ty.dtype.min_normal());
-            allowed = allowed.union(Interval::symmetric(subnormal).into());
-        }
-        let narrowed = Floats {
-            finite: allowed,
-            infinite,
-            ..values
-        };
-        // A cast between the arm and the comparison may have flushed a value that was not zero.
-        let flushed = self.rules.flushed(
-            self.graph[arm].ty.dtype,
-            self.value(arm).finite().meet(allowed),
-        );
-        let mut values = values.meet(narrowed);
-        values.finite.zero |= flushed.zero;
-        values
-    }
-
     /// The node whose bits `id` passes on, through fences and widening casts.
-    fn unwrapped(&self, mut id: NodeId) -> NodeId {
+    pub(super) fn unwrapped(&self, mut id: NodeId) -> NodeId {
         loop {
             let node = &self.graph[id];
             match node.op {
@@ -294,7 +165,7 @@ impl Prover<'_> {
     }
 
     /// Whether everything outside its tree reads the same bits from a node.
-    fn has_one_value(&self, id: NodeId) -> bool {
+    pub(super) fn has_one_value(&self, id: NodeId) -> bool {
         let tree = self.states[id.index()].tree.as_ref();
         tree.is_none_or(|tree| tree.bounds.is_single())
     }

@@ -14,6 +14,7 @@ mod power;
 mod regroup;
 mod relations;
 mod rules;
+mod select;
 mod sets;
 mod split;
 mod structure;

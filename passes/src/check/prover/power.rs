@@ -85,6 +85,16 @@ impl Power {
         }
     }
 
+    /// The lower bound alone, and only where the value related by `guard` exceeds `magnitude`.
+    pub fn guarded(self, guard: Self, magnitude: f64) -> Option<Self> {
+        let guard = guard.except_below(magnitude);
+        let valid = both_valid(self, guard);
+        (self.lo > 0.0 && guard.lo > 0.0).then_some(Self {
+            valid,
+            ..self.below()
+        })
+    }
+
     /// The relation of the sum of `count` magnitudes, where this one's `hi` holds for all together.
     pub fn summed(self, count: f64) -> Self {
         Self {
