@@ -161,7 +161,7 @@ impl Dialect for Msl<'_> {
         let place = self.load(address, index);
         match address.width {
             4 => format!("{place} = {};", words[0]),
-            width => format!("{place} = {};", Code::call(element(width), words)),
+            width => format!("{place} = {};", Code::last_call(element(width), words)),
         }
     }
 

@@ -44,6 +44,7 @@ pub(super) fn source(kernel: &Kernel, isa: Isa) -> Result<String, Error> {
         registers: [0; Class::ALL.len()],
         labels: 0,
         bases: Vec::new(),
+        constants: Vec::new(),
         text: String::new(),
     };
     printer.prologue();
@@ -77,7 +78,14 @@ fn head(kernel: &Kernel) -> String {
         1 => String::new(),
         groups => format!(".explicitcluster\n.reqnctapercluster {groups}, 1, 1\n"),
     };
-    format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{cluster}")
+    // Unless it is told that one block is enough, ptxas may spill to fit more of them. A large
+    // block is better off with its usual thrift, which lets a second one run beside it.
+    let occupancy = if threads <= 256 {
+        ".minnctapersm 1\n"
+    } else {
+        ""
+    };
+    format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{occupancy}{cluster}")
 }
 
 /// A kind of register.
@@ -125,6 +133,8 @@ struct Printer<'a> {
     labels: usize,
     /// The register that points to each buffer.
     bases: Vec<String>,
+    /// The floats of the next instruction in decimal, for its comment.
+    constants: Vec<String>,
     text: String,
 }
 
@@ -330,7 +340,10 @@ impl Printer<'_> {
         match operand {
             Operand::Var(var) => self.names[var.index()].clone(),
             Operand::U32(word) => word_literal(word),
-            Operand::F32(bits) => format!("0f{bits:08X}"),
+            Operand::F32(bits) => {
+                self.constants.push(format!("{:?}", f32::from_bits(bits)));
+                format!("0f{bits:08X}")
+            }
             // A guard has to be a register.
             Operand::Bool(truth) => {
                 let predicate = self.register(Class::Predicate);
@@ -362,7 +375,10 @@ impl Printer<'_> {
     }
 
     fn instruction(&mut self, instruction: fmt::Arguments) {
-        let _ = writeln!(self.text, "    {instruction};");
+        let _ = match std::mem::take(&mut self.constants).join(", ") {
+            none if none.is_empty() => writeln!(self.text, "    {instruction};"),
+            constants => writeln!(self.text, "    {instruction}; // {constants}"),
+        };
     }
 }
 

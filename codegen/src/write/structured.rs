@@ -58,6 +58,15 @@ impl Code {
         Self::atom(format!("{function}({})", arguments.join(", ")))
     }
 
+    /// A call that ends a statement, with an argument to a line if they are long.
+    pub fn last_call(function: impl fmt::Display, arguments: &[Self]) -> String {
+        if arguments.iter().map(|code| code.text.len()).sum::<usize>() <= LONGEST_NESTED {
+            return Self::call(function, arguments).text;
+        }
+        let arguments: Vec<_> = arguments.iter().map(|code| &*code.text).collect();
+        format!("{function}(\n    {}\n)", arguments.join(",\n    "))
+    }
+
     /// The text as the operand of an operator. WGSL demands brackets between most pairs of
     /// operators, so no precedence is relied on.
     pub fn nested(&self) -> String {

@@ -106,7 +106,7 @@ impl Dialect for Wgsl<'_> {
             ((place, true), _) => format!("atomicStore(&{place}, {});", words[0]),
             ((place, _), [word]) => format!("{place} = {word};"),
             ((place, _), _) => {
-                let vector = Code::call(format!("vec{}u", words.len()), words);
+                let vector = Code::last_call(format!("vec{}u", words.len()), words);
                 format!("{place} = {vector};")
             }
         }

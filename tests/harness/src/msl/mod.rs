@@ -18,6 +18,7 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/msl");
 
 /// Metal's default, which the kernel's own pragmas turn off.
 const FAST_MATH: &[&str] = &["-ffast-math", "-ffp-contract=fast"];
+
 const SAFE_PRAGMAS: &str = "#pragma METAL fp math_mode(safe)\n#pragma METAL fp contract(off)\n";
 
 static HOST_OBJECT: LazyLock<Result<Vec<u8>, String>> =
@@ -75,6 +76,8 @@ impl Emulated for Kernel {
             clang(&folder)?
                 .args(["-std=c++17", "-O1", "-fno-exceptions"])
                 .args(math)
+                // An x86 processor fuses only if clang is told that it can.
+                .args(cfg!(target_arch = "x86_64").then_some("-march=native"))
                 .args(["-fsanitize=undefined", "-fsanitize-trap=undefined"])
                 .args(["kernel.cpp", "host.o", "-o", "kernel"]),
         )?;

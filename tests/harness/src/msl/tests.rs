@@ -1,4 +1,4 @@
-use super::{Kernel, validate};
+use super::{Kernel, SAFE_PRAGMAS, validate};
 use crate::emulator::Emulated;
 use actlow_runtime::Launch;
 
@@ -17,8 +17,12 @@ fn kernel(body: &str) -> String {
     )
 }
 
-/// Runs 64 threads on the numbers from 0 to 64.
 fn run(body: &str) -> Result<Vec<f32>, String> {
+    run_text(&kernel(body))
+}
+
+/// Runs 64 threads on the numbers from 0 to 64.
+fn run_text(text: &str) -> Result<Vec<f32>, String> {
     let mut memory: Vec<_> = (0..=64_u8)
         .flat_map(|i| f32::from(i).to_le_bytes())
         .collect();
@@ -28,7 +32,7 @@ fn run(body: &str) -> Result<Vec<f32>, String> {
         buffers: vec![0],
         params: vec![1],
     };
-    let kernel = Kernel::compile(&kernel(body)).unwrap();
+    let kernel = Kernel::compile(text).unwrap();
     let ran = kernel.launch(&launch, 64, &mut [&mut memory]);
     ran.map_err(|error| error.to_string())?;
     let words = memory.as_chunks().0.iter();
@@ -85,6 +89,13 @@ fn undefined_behaviour_is_caught() {
         let error = run(body).expect_err(body);
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn math_is_fast_unless_the_kernel_asks_otherwise() {
+    let text = kernel("float big = y[64] * 1e7f; y[id] = (big + y[id]) - big;");
+    assert_eq!(run_text(&text).unwrap()[1], 1.0);
+    assert_eq!(run_text(&format!("{SAFE_PRAGMAS}{text}")).unwrap()[1], 0.0);
 }
 
 /// Reports from Apple GPUs give 0 from 43.67 to 44.36, and NaN above.

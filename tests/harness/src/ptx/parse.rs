@@ -96,7 +96,7 @@ impl Entry {
             [".param", ty, name] => self.declare_parameter(name, width(&ty[1..])?),
             [".reqntid", threads, "1", "1"] => self.threads = Some(threads.parse().ok()?),
             [".reqnctapercluster", blocks, "1", "1"] => self.cluster = Some(blocks.parse().ok()?),
-            [] | [".version" | ".target", _] | [".address_size", "64"] => {}
+            [] | [".version" | ".target" | ".minnctapersm", _] | [".address_size", "64"] => {}
             [".visible", ".entry", _] | [".explicitcluster"] => {}
             [".reg", _, registers] => {
                 let (prefix, count) = registers.strip_suffix('>')?.split_once('<')?;
