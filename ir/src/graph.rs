@@ -243,8 +243,8 @@ impl Graph {
         Ok(())
     }
 
-    /// The same formulas on vectors of one named length, if each element of every output depends only
-    /// on the matching element of each input.
+    /// The same formulas on vectors of one named length, if there are inputs and each element of
+    /// every output depends only on the matching element of each.
     pub fn flattened(&self) -> Option<Self> {
         let mut flat = self.clone();
         let live = self.needed_by(self.outputs.iter().map(|output| output.node));
@@ -263,7 +263,7 @@ impl Graph {
             input.ty.shape = vec![Dim::named("n")];
         }
         flat.dims = [("n".into(), 1..=Dim::MAX)].into();
-        Some(flat)
+        (!flat.inputs.is_empty()).then_some(flat)
     }
 
     /// The values of a size under the promises on its dimensions.

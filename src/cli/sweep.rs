@@ -180,9 +180,12 @@ fn place(example: &Option<Example>) -> String {
     let Some(example) = example else {
         return String::new();
     };
-    let say = |(name, value): (&String, &f64)| format!("{name} = {:?}", *value as f32);
     if example.at.is_empty() {
-        return say((&example.output, &example.exact));
+        return format!("{} = {:?}", example.output, example.exact as f32);
     }
+    let say = |(name, &value): (&String, &f64)| match value as f32 {
+        short if f64::from(short) == value => format!("{name} = {short:?}"),
+        _ => format!("{name} = {value}"),
+    };
     example.at.iter().map(say).collect::<Vec<_>>().join(", ")
 }

@@ -4,7 +4,6 @@ use super::tally::{Accuracy, Example, Record, keep_worse};
 use actlow_ir::reference::{self, Evaluated, allowed_ulp, ulp_error};
 use actlow_ir::{DType, Dim, Graph, Input, Op, Sizes, Tensor};
 use actlow_runtime::{Error, Executable};
-use std::collections::HashMap;
 
 /// The ops whose results may be off by [`ABSOLUTE_SLACK`], however small they are.
 const LOGARITHMS_OF_SUMS: [&str; 3] = ["log_softmax", "logsumexp", "cross_entropy"];
@@ -34,8 +33,8 @@ pub(super) struct Batch<'a> {
     meaning: Vec<Evaluated>,
     /// The meaning with subnormal inputs taken as zero, if there are any.
     flushed: Option<Vec<Evaluated>>,
-    /// Condition numbers, by output and element.
-    kappas: HashMap<(usize, usize), f64>,
+    /// Condition numbers, by output and element, where they have been needed.
+    kappas: Vec<Vec<Option<f64>>>,
 }
 
 /// One output of one executable.
@@ -57,7 +56,7 @@ impl<'a> Batch<'a> {
                 .map(|it| reference::evaluate(graph, &it))
                 .transpose()?,
             inputs,
-            kappas: HashMap::new(),
+            kappas: vec![Vec::new(); graph.outputs().len()],
         })
     }
 
@@ -146,7 +145,7 @@ impl<'a> Batch<'a> {
         let least_bar = allowed_ulp(1.0, terms);
         let contends = |index: &usize, record: f64| {
             let error = errors[*index];
-            error.is_finite() && error > 0.0 && error / least_bar >= record
+            error > 0.0 && error.is_finite() && error / least_bar >= record
         };
         let so_far = record.get();
         let mut open: Vec<_> = (0..errors.len())
@@ -158,10 +157,10 @@ impl<'a> Batch<'a> {
         let rest = open.split_off(open.len().min(WEIGHED_FIRST));
         for mut group in [open, rest] {
             group.retain(|it| contends(it, record.get()));
-            self.learn_kappas(results.output, &group)?;
-            for index in group {
+            let kappas = self.kappas(results.output, &group)?;
+            for (index, kappa) in group.into_iter().zip(kappas) {
                 let exact = self.meaning[results.output].exact[index];
-                let bar = allowed_ulp(self.kappas[&(results.output, index)], terms);
+                let bar = allowed_ulp(kappa, terms);
                 let ratio = errors[index] / bar.max(slack / results.got.dtype().ulp(exact));
                 if ratio >= record.get() {
                     record.raise(ratio);
@@ -175,15 +174,18 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn learn_kappas(&mut self, output: usize, elements: &[usize]) -> Result<(), Error> {
+    fn kappas(&mut self, output: usize, elements: &[usize]) -> Result<Vec<f64>, Error> {
+        let known = &mut self.kappas[output];
         let mut unknown = elements.to_vec();
-        unknown.retain(|&index| !self.kappas.contains_key(&(output, index)));
+        unknown.retain(|&index| known.get(index).is_none_or(Option::is_none));
         if !unknown.is_empty() {
+            known.resize(self.meaning[output].exact.len(), None);
             let kappas = reference::condition(self.graph, &self.inputs, output, &unknown)?;
-            let keys = unknown.into_iter().map(|index| (output, index));
-            self.kappas.extend(keys.zip(kappas));
+            for (index, kappa) in unknown.into_iter().zip(kappas) {
+                known[index] = Some(kappa);
+            }
         }
-        Ok(())
+        Ok(elements.iter().filter_map(|&index| known[index]).collect())
     }
 
     fn longest_reduction(&self, output: usize) -> usize {

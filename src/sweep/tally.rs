@@ -126,7 +126,7 @@ impl Record {
 /// The largest error in each sixteenth of a binade of the plotted value: infinite after a NaN or an
 /// infinity, and negative where nothing was measured.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Curve(Vec<f32>);
+pub(super) struct Curve(Vec<f64>);
 
 impl Curve {
     const DROPPED_BITS: u32 = f32::MANTISSA_DIGITS - 1 - 4;
@@ -134,20 +134,15 @@ impl Curve {
     #[inline]
     pub(super) fn add(&mut self, x: f64, ulp: f64) {
         let bin = &mut self.0[((x as f32).to_bits() >> Self::DROPPED_BITS) as usize];
-        let capped = if ulp.is_finite() {
-            ulp.min(f32::MAX.into())
-        } else {
-            ulp
-        };
-        *bin = bin.max(capped as f32);
+        if ulp > *bin {
+            *bin = ulp;
+        }
     }
 
     /// The end nearer zero of each bin that was measured, and its error.
     pub(super) fn points(&self) -> impl Iterator<Item = (f64, f64)> {
         let start = |bin: u32| f64::from(f32::from_bits(bin << Self::DROPPED_BITS));
-        let points = (0..)
-            .zip(&self.0)
-            .map(move |(bin, &ulp)| (start(bin), ulp.into()));
+        let points = (0..).zip(&self.0).map(move |(bin, &ulp)| (start(bin), ulp));
         points.filter(|&(x, ulp)| x.is_finite() && ulp >= 0.0)
     }
 }

@@ -101,6 +101,12 @@ fn sampling_judges_rows_and_several_inputs() {
 }
 
 #[test]
+fn a_graph_may_have_no_inputs() {
+    let accuracy = measure("", "3.5", "3.75", Target::metal(), SAMPLED);
+    assert_eq!(accuracy.max_ulp(), f64::from(1 << 20));
+}
+
+#[test]
 fn only_one_float_input_can_be_exhausted() {
     for source in [
         "input x: f32[n]\noutput y = sum(x)",

@@ -12,6 +12,7 @@ const FLUSHABLE: f64 = 1.0 / (1_u128 << 100) as f64;
 ///
 /// A result below 2^-100 may be anything from 0 to 2^-100 at no cost, and an `f16` subnormal may
 /// be 0 on a target that `flushes`. A wrong infinity or NaN is infinitely far.
+#[inline]
 pub fn ulp_error(dtype: DType, got: f64, exact: f64, flushes: bool) -> f64 {
     if !got.is_finite() || !exact.is_finite() {
         let right = got == dtype.round(exact) || (got.is_nan() && exact.is_nan());
