@@ -140,7 +140,7 @@ impl Prover<'_> {
     }
 
     /// The values that later ops need consider: where a fault is never harmless, it ends the run.
-    fn surviving(&self, floats: Floats) -> Floats {
+    pub(super) fn surviving(&self, floats: Floats) -> Floats {
         if self.rules.target.defines_non_finite {
             floats
         } else {

@@ -131,6 +131,11 @@ impl<'a> Prover<'a> {
         if !self.rules.target.defines_non_finite || self.role(id).in_tree {
             return self.states[id.index()].fault.is_some();
         }
+        let is_wrong = |id: NodeId| self.value(id).floats.wrong;
+        let is_first_wrong = is_wrong(id) && !self.graph[id].args.iter().copied().any(is_wrong);
+        if is_first_wrong && self.states[id.index()].fault.is_none() {
+            self.look_closer(id, Goal::NotWrong);
+        }
         let harms = |this: &Self| this.role(id).is_sink && this.value(id).floats.is_tainted();
         if harms(self) {
             self.look_closer(id, Goal::Untainted);
@@ -176,10 +181,9 @@ impl<'a> Prover<'a> {
         // A sum is also an anchor for its own terms, and a scan for its sibling.
         let is_shared =
             self.role(id).uses > 1 || matches!(node.op, Op::Reduce(Fold::Sum, _) | Op::Scan { .. });
+        let floats = self.surviving(self.value(id).floats);
         let state = &mut self.states[id.index()];
-        if !self.rules.target.defines_non_finite {
-            state.value.floats = state.value.floats.untainted();
-        }
+        state.value.floats = floats;
         let span = state.subject().finite().span();
         let varies = span.lo < span.hi && !matches!(node.op, Op::Size(_));
         if is_shared && varies && node.ty.dtype.is_float() {

@@ -125,19 +125,17 @@ impl Prover<'_> {
                 .max(self.graph[arm].ty.dtype.min_normal());
             allowed = allowed.union(Interval::symmetric(subnormal).into());
         }
-        let narrowed = Floats {
-            finite: allowed,
+        let mut finite = values.finite.meet(allowed);
+        // A cast between the arm and the comparison may have flushed a value that was not zero.
+        let uncast = self.value(arm).finite().meet(allowed);
+        finite.zero |=
+            values.finite.zero && self.rules.flushed(self.graph[arm].ty.dtype, uncast).zero;
+        let infinite = [0, 1].map(|side| infinite[side] && values.infinite[side]);
+        Floats {
+            finite,
             infinite,
             ..values
-        };
-        // A cast between the arm and the comparison may have flushed a value that was not zero.
-        let flushed = self.rules.flushed(
-            self.graph[arm].ty.dtype,
-            self.value(arm).finite().meet(allowed),
-        );
-        let mut values = values.meet(narrowed);
-        values.finite.zero |= flushed.zero;
-        values
+        }
     }
 
     /// The lower bounds of one arm that still hold where the other is taken only for small values of

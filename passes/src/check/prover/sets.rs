@@ -233,13 +233,21 @@ impl Floats {
         }
     }
 
-    /// What both sets allow, where each holds all of a node's values.
+    /// The best that can be said where each set holds all of a node's values. What one counts as
+    /// spoiled the other may know to be absorbed, so only untainted sets can be intersected.
     pub fn meet(self, other: Self) -> Self {
-        let tainted = if other.is_tainted() { self } else { other };
+        let harm = |set: Self| (set.wrong, set.is_tainted());
+        if self.is_tainted() || other.is_tainted() {
+            return if harm(other) < harm(self) {
+                other
+            } else {
+                self
+            };
+        }
         Self {
             finite: self.finite.meet(other.finite),
             infinite: [0, 1].map(|side| self.infinite[side] && other.infinite[side]),
-            ..tainted
+            ..self
         }
     }
 }

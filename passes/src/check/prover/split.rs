@@ -9,7 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// What must hold of a node in every case.
 #[derive(Clone, Copy)]
 pub enum Goal {
+    /// The op itself does not fault.
     NoFault,
+    /// It may pass an overflow on, but does not turn it into a wrong value.
+    NotWrong,
+    /// No fault has touched its value.
     Untainted,
 }
 
@@ -47,7 +51,7 @@ impl Prover<'_> {
         for cases in self.strategies(&cone) {
             if let Ok([subject, computed]) = self.cover(&cone, goal, cases) {
                 let state = &mut self.states[id.index()];
-                state.fault = None;
+                state.fault = state.fault.filter(|_| matches!(goal, Goal::NotWrong));
                 narrow(state, subject);
                 if let Some(tree) = &mut state.tree {
                     tree.limit = tree.limit.meet(computed.finite);
@@ -262,6 +266,7 @@ impl Prover<'_> {
         let root = &self.states[root.index()];
         match goal {
             Goal::NoFault => root.fault.is_none(),
+            Goal::NotWrong => !root.value.floats.wrong,
             Goal::Untainted => !root.value.floats.is_tainted(),
         }
     }
@@ -296,6 +301,7 @@ impl Prover<'_> {
                 _ if !is_elementwise(&self.graph[*id]) => always.clone(),
                 _ => self.step(*id),
             };
+            state.value.floats = self.surviving(state.value.floats);
             narrow(&mut state, always.subject().floats);
             match assumption {
                 Some(&(_, Assumption::Among(values))) => narrow(&mut state, values),
