@@ -17,7 +17,7 @@
 
 use crate::manifest::Access;
 use actlow_ir::{DType, Func, NodeId};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use std::ops::Index;
 
 /// The number of neighbouring threads that exchange values by [`Expr::Shuffle`].
@@ -187,6 +187,30 @@ pub enum Expr {
         /// The word's index.
         index: Operand,
     },
+}
+
+impl Expr {
+    /// The operands, in the order of the variant's fields.
+    pub(crate) fn operands(&self) -> SmallVec<[Operand; 4]> {
+        self.clone()
+            .operands_mut()
+            .into_iter()
+            .map(|operand| *operand)
+            .collect()
+    }
+
+    pub(crate) fn operands_mut(&mut self) -> SmallVec<[&mut Operand; 4]> {
+        use Expr::*;
+        match self {
+            Param(_) | Thread | Group(_) => smallvec![],
+            Copy(a) | Not(a) | ToBits(a) | FromBits(a) | ToFloat(a) | ToInt(a) => smallvec![a],
+            Unpack { word: a, .. } | Shuffle(a, _) | Shared(a) => smallvec![a],
+            Word(_, a, b) | And(a, b) | Or(a, b) | Pack(_, a, b) => smallvec![a, b],
+            Remote { rank, index } => smallvec![rank, index],
+            Select(a, b, c) => smallvec![a, b, c],
+            Float(_, operands) => operands.iter_mut().collect(),
+        }
+    }
 }
 
 /// An operation on unsigned words, which wraps.

@@ -146,8 +146,9 @@ impl Loaded {
 
 /// Whether all values are equal, taking any NaN for any other.
 fn same(first: &[Tensor], second: &[Tensor]) -> bool {
-    let [first, second] = [first, second].map(|tensors| tensors.iter().flat_map(Tensor::values));
-    first
-        .zip(second)
-        .all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+    first.iter().zip(second).all(|(first, second)| {
+        let mut pairs = first.values().zip(second.values());
+        first == second
+            || first.dtype().is_float() && pairs.all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+    })
 }

@@ -231,7 +231,7 @@ impl<'a> Code<'a> {
         }
         let depth = match expr {
             Expr::Float(..) | Expr::ToInt(_) | Expr::Unpack { .. } | Expr::Pack(..) => innermost,
-            _ => (operands(&mut expr).into_iter())
+            _ => (expr.operands_mut().into_iter())
                 .map(|operand| self.depth(*operand).unwrap_or(innermost))
                 .fold(0, usize::max),
         };
@@ -242,7 +242,7 @@ impl<'a> Code<'a> {
 
     /// WGSL refuses to compile a constant expression that overflows, which is for the checker to judge.
     fn hide_constants(&mut self, expr: &mut Expr) {
-        let mut all = operands(expr);
+        let mut all = expr.operands_mut();
         if all.iter().any(|operand| matches!(operand, Operand::Var(_))) {
             return;
         }
@@ -407,25 +407,4 @@ pub(crate) fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
             list.push(item);
             list.len() - 1
         })
-}
-
-pub(super) fn operands(expr: &mut Expr) -> SmallVec<[&mut Operand; 4]> {
-    use Expr::*;
-    match expr {
-        Param(_) | Thread | Group(_) => SmallVec::new(),
-        Copy(a)
-        | Not(a)
-        | ToBits(a)
-        | FromBits(a)
-        | ToFloat(a)
-        | ToInt(a)
-        | Shuffle(a, _)
-        | Shared(a)
-        | Unpack { word: a, .. } => [a].into_iter().collect(),
-        Word(_, a, b) | And(a, b) | Or(a, b) | Pack(_, a, b) | Remote { rank: a, index: b } => {
-            [a, b].into_iter().collect()
-        }
-        Select(a, b, c) => [a, b, c].into_iter().collect(),
-        Float(_, args) => args.iter_mut().collect(),
-    }
 }

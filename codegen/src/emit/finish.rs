@@ -1,7 +1,7 @@
 //! Turns collected statements into a well-formed body: nothing unused, every variable in scope
 //! where it is read, and variables, parameters and buffers numbered without gaps.
 
-use super::code::{Code, intern, operands};
+use super::code::{Code, intern};
 use crate::kernel::{Address, Expr, Operand, Scalar, Statement, Var, Variable};
 use crate::manifest::{Access, Binding, Size, Slot};
 use smallvec::SmallVec;
@@ -65,7 +65,7 @@ impl<'a> Parts<'a> {
         let mut parts = Self::default();
         match statement {
             Statement::Let(var, expr) => {
-                parts.reads = operands(expr);
+                parts.reads = expr.operands_mut();
                 parts.declares = std::slice::from_mut(var);
             }
             Statement::Set(_, value) => parts.reads.push(value),

@@ -10,11 +10,10 @@ mod structured;
 mod tests;
 mod wgsl;
 
-use crate::kernel::{Expr, Kernel, Operand, Statement};
+use crate::kernel::{Expr, Kernel, LANES, Statement};
 use crate::manifest::Requirements;
 use actlow_ir::target::Language;
 use actlow_ir::{Error, Target};
-use smallvec::{SmallVec, smallvec};
 
 /// The whole text of a file that holds `kernel`, bound as [`Entry`](crate::manifest::Entry) says.
 pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
@@ -49,7 +48,7 @@ pub fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements,
     for kernel in kernels {
         walk(&kernel.body, &mut |statement| {
             if let Statement::Let(_, Expr::Shuffle(..)) = statement {
-                requires.lanes = Some(crate::kernel::LANES);
+                requires.lanes = Some(LANES);
             }
         });
     }
@@ -72,19 +71,6 @@ fn walk(block: &[Statement], visit: &mut impl FnMut(&Statement)) {
         if let Statement::If(_, body) | Statement::For { body, .. } = statement {
             walk(body, visit);
         }
-    }
-}
-
-fn operands(expr: &Expr) -> SmallVec<[Operand; 3]> {
-    use Expr::*;
-    match *expr {
-        Param(_) | Thread | Group(_) => smallvec![],
-        Copy(a) | Not(a) | ToBits(a) | FromBits(a) | ToFloat(a) | ToInt(a) => smallvec![a],
-        Unpack { word: a, .. } | Shuffle(a, _) | Shared(a) => smallvec![a],
-        Word(_, a, b) | And(a, b) | Or(a, b) | Pack(_, a, b) => smallvec![a, b],
-        Remote { rank, index } => smallvec![rank, index],
-        Select(a, b, c) => smallvec![a, b, c],
-        Float(_, ref operands) => operands.clone(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! What MSL and WGSL have in common: blocks, operators, literals and the nesting of expressions.
 
-use super::{operands, walk, word_literal};
+use super::{cannot_spell, walk, word_literal};
 use crate::kernel::{Address, Expr, Kernel, Operand, Scalar, Statement, Var, WordOp};
 use actlow_ir::{Error, Func};
 use std::fmt::{self, Write};
@@ -227,7 +227,7 @@ impl Printer<'_> {
                 Code::call("min", operands)
             }
             (Expr::Float(func, _), ..) => Code::call(func.name(), operands),
-            _ => return Err(super::cannot_spell("a shading language", expr)),
+            _ => return Err(cannot_spell("a shading language", expr)),
         })
     }
 
@@ -275,13 +275,16 @@ impl Printer<'_> {
 /// place, and a constant would make its user a constant expression, which WGSL may reject.
 fn can_move(expr: &Expr) -> bool {
     !matches!(expr, Expr::Shuffle(..) | Expr::Shared(_))
-        && (operands(expr).iter()).any(|operand| matches!(operand, Operand::Var(_)))
+        && expr
+            .operands()
+            .iter()
+            .any(|operand| matches!(operand, Operand::Var(_)))
 }
 
 /// The operands of a statement itself, with an address's index first.
 fn reads(statement: &Statement) -> Vec<Operand> {
     match *statement {
-        Statement::Let(_, ref expr) => operands(expr).into_vec(),
+        Statement::Let(_, ref expr) => expr.operands().into_vec(),
         Statement::Set(_, a) | Statement::If(a, _) | Statement::For { count: a, .. } => vec![a],
         Statement::Load(_, address) => vec![address.index],
         Statement::Store(address, ref words) => [&[address.index], &words[..]].concat(),
