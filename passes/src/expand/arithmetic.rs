@@ -1,7 +1,7 @@
 //! Quotients and roots.
 
 use super::demand::Demand;
-use super::expander::{Expander, Ranged, TINY, two_to};
+use super::expander::{Expander, Ranged, TINY, is_power_of_two, two_to};
 use actlow_ir::target::Formula;
 use actlow_ir::{Func, Interval, Operand, Value};
 
@@ -48,8 +48,7 @@ impl Expander<'_> {
 
     /// The factor that may stand in for division by a constant.
     pub(super) fn reciprocal_of(self, divisor: f64) -> Option<f64> {
-        let allowed =
-            self.demand < Demand::Rounded || divisor.abs() == Func::Binade.eval([divisor; 3]);
+        let allowed = self.demand < Demand::Rounded || is_power_of_two(divisor);
         (allowed && has_normal_reciprocal(Interval::point(divisor))).then(|| divisor.recip())
     }
 

@@ -169,3 +169,7 @@ pub(super) fn horner<'b>(coefficients: &[f32], x: Value<'b>) -> Value<'b> {
 pub(super) fn two_to(power: i32) -> f64 {
     2_f64.powi(power)
 }
+
+pub(super) fn is_power_of_two(x: f64) -> bool {
+    x.abs() == Func::Binade.eval([x; 3])
+}

@@ -92,36 +92,24 @@ impl<'a, 'b> Lowering<'a, 'b> {
                 expander.exp2(scaled(libm::log2(base), ids[1]))
             }
             // A mean is divided once for its whole row, and is then exact where it can be.
-            (Func::Div, _, Some(divisor))
-                if let Some(factor) = expander.reciprocal_of(divisor)
-                    && !matches!(self.graph[ids[0]].op, Op::Reduce(..)) =>
-            {
+            (Func::Div, ..) if matches!(self.graph[ids[0]].op, Op::Reduce(..)) => {
+                let exactly = Expander {
+                    demand: Demand::Rounded,
+                    ..expander
+                };
+                exactly.divide(args[0], args[1], self.ranges[id])
+            }
+            (Func::Div, _, Some(divisor)) if let Some(factor) = expander.reciprocal_of(divisor) => {
                 args[0].value * factor
             }
-            (Func::Div, ..) => self.divide(expander, id, args[0], args[1]),
+            (Func::Div, ..) => expander.divide(args[0], args[1], self.ranges[id]),
             (Func::Recip, ..) => {
                 let one = Ranged::new(1.0.into_value(self.builder), Interval::point(1.0));
-                self.divide(expander, id, one, args[0])
+                expander.divide(one, args[0], self.ranges[id])
             }
             (Func::Add | Func::Sub, ..) if let Some(fused) = self.fused(func, id, built) => fused,
             _ => expander.apply(func, &args),
         }
-    }
-
-    fn divide(
-        &self,
-        expander: Expander<'_>,
-        id: NodeId,
-        a: Ranged<'b>,
-        b: Ranged<'b>,
-    ) -> Value<'b> {
-        let is_mean = matches!(self.graph[self.graph[id].args[0]].op, Op::Reduce(..));
-        let demand = if is_mean {
-            Demand::Rounded
-        } else {
-            expander.demand
-        };
-        Expander { demand, ..expander }.divide(a, b, self.ranges[id])
     }
 
     fn ranged(&self, id: NodeId, built: &Built<'b>) -> Ranged<'b> {

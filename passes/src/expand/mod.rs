@@ -6,6 +6,9 @@
 //! condition number. A NaN passes through. A result that is too large still overflows, and an
 //! operand outside the domain still faults. Clamps and slow paths that the operand's range makes
 //! needless are left out.
+//!
+//! `expander` has the table from functions to expansions, which are filed by family. `lowering`,
+//! `exponent` and `demand` make the choices that look at more than one node.
 
 mod arithmetic;
 #[rustfmt::skip]

@@ -4,7 +4,7 @@
 //! operand near 100 costs about 100 units in the last place. A pair has bits to spare. It needs a
 //! target that rounds to nearest, does not regroup, and has a true fused multiply-add.
 
-use super::expander::Ranged;
+use super::expander::{Ranged, is_power_of_two};
 use actlow_ir::{DType, Func, Interval, Operand, Value};
 
 /// `high + low`, where `low` is of the size of the rounding error of `high`.
@@ -86,10 +86,6 @@ impl<'b> Pair<'b> {
             _ => self.mul(Self::constant(self.high, factor)),
         }
     }
-}
-
-fn is_power_of_two(x: f64) -> bool {
-    x.abs() == Func::Binade.eval([x; 3])
 }
 
 /// The operand of an exponential: `factor · (x + low)`, so that constants fold into one.

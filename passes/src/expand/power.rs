@@ -47,7 +47,7 @@ impl Expander<'_> {
             self.exp2(Scaled::new(1.0, Ranged::new(exponent, exponents)))
         };
         if may_vanish {
-            (x.value.abs().lt(TINY) & y.value.gt(0.0)).select(0.0, power)
+            (x.value.abs().lt(TINY) & y.value.ge(TINY)).select(0.0, power)
         } else {
             power
         }
