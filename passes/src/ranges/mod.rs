@@ -59,11 +59,10 @@ impl Relations<'_> {
         let arg = |index: usize| self.ranges[node.args[index]];
         let sum_of = |term: Interval, count: Interval| {
             let sum = term * count;
-            if self.is_shifted_sum(node) {
-                sum.clamp(Interval::new(1.0, f64::INFINITY))
-            } else {
-                sum
-            }
+            sum.clamp(Interval::new(
+                self.shifted_sum_floor(node).unwrap_or(sum.lo),
+                f64::INFINITY,
+            ))
         };
         let prefix = |axis: usize, least: f64| {
             Interval::new(least, self.graph.size_range(&node.ty.shape[axis]).hi)

@@ -110,6 +110,12 @@ impl<'a> Relations<'a> {
             _ if self.ranges[b].lo < 0.0 => f64::INFINITY,
             _ if a == b => 1.0,
             (Op::Map(Func::Abs), &[x]) if x == a => 1.0,
+            (Op::Map(Func::Sub), &[top, base]) if self.ranges[a].lo >= 0.0 => match self.parts(a) {
+                (Op::Map(Func::Sub), &[x, same]) if same == base && self.at_most(x, top, reach) => {
+                    1.0
+                }
+                _ => f64::INFINITY,
+            },
             (Op::Map(Func::Sqrt), &[squares])
                 if self
                     .summed_squares(squares, REACH)
@@ -216,24 +222,19 @@ impl<'a> Relations<'a> {
         matches.then_some((operand, axes))
     }
 
-    /// Whether `node` sums exponentials of which one is `exp(0)`, so that it is at least 1.
-    pub fn is_shifted_sum(self, node: &Node) -> bool {
-        let exponent = |id: NodeId| match self.parts(id) {
-            (Op::Map(Func::Exp | Func::Exp2), &[exponent]) => Some(exponent),
-            _ => None,
-        };
-        match (&node.op, &node.args[..]) {
-            (&Op::Reduce(Fold::Sum, axes), &[term]) => {
-                exponent(term).is_some_and(|x| self.touches_zero(x, axes))
-            }
-            (&Op::Recurrence(axis), &[decay, term]) => {
-                let (Some(decay), Some(term)) = (exponent(decay), exponent(term)) else {
-                    return false;
+    /// For a sum of weighted exponentials of which one is `exp(0)`, the least weight.
+    pub fn shifted_sum_floor(self, node: &Node) -> Option<f64> {
+        let (weight, exponent) = self.weighted_exponential(*node.args.last()?)?;
+        let is_shifted = match (&node.op, &node.args[..]) {
+            (&Op::Reduce(Fold::Sum, axes), _) => self.touches_zero(exponent, axes),
+            (&Op::Recurrence(axis), &[decay, _]) => {
+                let (1.0, decay) = self.weighted_exponential(decay)? else {
+                    return None;
                 };
                 let ((Op::Map(Func::Sub), &[before, top]), (Op::Map(Func::Sub), &[x, same])) =
-                    (self.parts(decay), self.parts(term))
+                    (self.parts(decay), self.parts(exponent))
                 else {
-                    return false;
+                    return None;
                 };
                 let running = |id, exclusive| {
                     self.parts(id)
@@ -249,6 +250,22 @@ impl<'a> Relations<'a> {
                 top == same && running(top, false) && running(before, true)
             }
             _ => false,
+        };
+        is_shifted.then_some(weight)
+    }
+
+    /// The least `w`, which is positive, and the `a` of `w * exp(a)`.
+    fn weighted_exponential(self, term: NodeId) -> Option<(f64, NodeId)> {
+        let exponent = |id: NodeId| match self.parts(id) {
+            (Op::Map(Func::Exp | Func::Exp2), &[exponent]) => Some(exponent),
+            _ => None,
+        };
+        let weighted = |weight: NodeId, id| {
+            Some((self.ranges[weight].lo, exponent(id)?)).filter(|&(least, _)| least > 0.0)
+        };
+        match self.parts(term) {
+            (Op::Map(Func::Mul), &[a, b]) => weighted(a, b).or_else(|| weighted(b, a)),
+            _ => Some((1.0, exponent(term)?)),
         }
     }
 
@@ -271,15 +288,7 @@ impl<'a> Relations<'a> {
         };
         // A term's weight, its `a` unless that is zero, and its `m`.
         let shifted = |term: NodeId| {
-            let (weight, exponential) = match self.parts(term) {
-                (Op::Map(Func::Mul), &[weight, exponential]) => {
-                    (self.ranges[weight].lo, exponential)
-                }
-                _ => (1.0, term),
-            };
-            let (Op::Map(Func::Exp), &[exponent]) = self.parts(exponential) else {
-                return None;
-            };
+            let (weight, exponent) = self.weighted_exponential(term)?;
             match self.parts(exponent) {
                 (Op::Map(Func::Sub), &[a, m]) => Some((weight, Some(a), m)),
                 (Op::Map(Func::Neg), &[m]) => Some((weight, None, m)),
@@ -296,7 +305,10 @@ impl<'a> Relations<'a> {
             terms.iter().any(|term| (term.1, term.2) == (a, top))
         };
         let least = terms.iter().map(|term| term.0).fold(f64::MAX, f64::min);
-        (least > 0.0 && leaves(Func::Max, &[top]).into_iter().all(has_term)).then_some(least)
+        leaves(Func::Max, &[top])
+            .into_iter()
+            .all(has_term)
+            .then_some(least)
     }
 
     /// Whether some element of `id` along `axes` is 0, in every row.

@@ -32,7 +32,13 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
                     builder.constant(0.into(), DType::F32),
                 ],
             ),
-            Op::Cast if node.ty.dtype.is_float() => args[0].cast(DType::F32),
+            Op::Cast if node.ty.dtype.is_float() => to_float(args[0]),
+            Op::Map(Func::Pow) => {
+                half_power(args[0], args[1]).unwrap_or_else(|| apply(&node.op, args))
+            }
+            Op::Concat(axis) => {
+                under_one_function(args, axis).unwrap_or_else(|| builder.copy(node, args))
+            }
             Op::Cast if graph[node.args[0]].ty.dtype == DType::F64 => args[0].cast(node.ty.dtype),
             Op::Cast => stored(0).cast(node.ty.dtype),
             Op::Map(_) | Op::Reduce(..) | Op::Scan { .. } => apply(&node.op, args),
@@ -50,6 +56,54 @@ fn widen(value: Value<'_>) -> Value<'_> {
     } else {
         value
     }
+}
+
+/// A count such as `iota + 1` is added as a float, where it cannot wrap.
+fn to_float(value: Value<'_>) -> Value<'_> {
+    let is_step = |x: Value<'_>| x.as_number().is_some_and(|step| !step.is_negative());
+    match value.definition() {
+        Some((Op::Map(Func::Add), args))
+            if value.dtype().is_int() && args.iter().any(|&arg| is_step(arg)) =>
+        {
+            let [a, b] = [args[0], args[1]].map(|x| {
+                x.as_number().map_or_else(
+                    || x.cast(DType::F32),
+                    |step| x.builder().constant(step, DType::F32),
+                )
+            });
+            a + b
+        }
+        _ => value.cast(DType::F32),
+    }
+}
+
+/// A constant power that is an odd number of halves, through a square root.
+fn half_power<'b>(base: Value<'b>, exponent: Value<'b>) -> Option<Value<'b>> {
+    let halves = Some(2.0 * exponent.as_number()?.to_f64())
+        .filter(|halves| halves.abs() < 8.0 && halves.fract() == 0.0)?;
+    let root = apply(
+        &Op::Map(if halves < 0.0 {
+            Func::Rsqrt
+        } else {
+            Func::Sqrt
+        }),
+        &[base],
+    );
+    Some((1..halves.abs() as u32).fold(root, |power, _| apply(&Op::Map(Func::Mul), &[power, root])))
+}
+
+/// `concat(f(a), f(b))` as `f(concat(a, b))`.
+fn under_one_function<'b>(parts: &[Value<'b>], axis: usize) -> Option<Value<'b>> {
+    let (op, _) = parts[0].definition().filter(|(op, args)| {
+        is_computed(parts[0]) && matches!(op, Op::Map(_)) && args.len() == 1
+    })?;
+    let operand = |part: &Value<'b>| {
+        part.definition()
+            .filter(|(own, _)| *own == op)
+            .map(|(_, args)| args[0])
+    };
+    let operands: Vec<_> = parts.iter().map(operand).collect::<Option<_>>()?;
+    Some(build(&op, &[parts[0].builder().concat(&operands, axis)]))
 }
 
 /// Builds an elementwise op, a reduction or a scan, with no layout op left between it and the
@@ -84,7 +138,7 @@ fn build<'b>(op: &Op, args: &[Value<'b>]) -> Value<'b> {
     }
 }
 
-/// `x * where(c, 1, 0)` is `where(c, x, 0)`, in which the mask is plain to see.
+/// `x * where(c, 1, 0)` as `where(c, x, 0)`, for an `x` that may overflow where it is not wanted.
 fn select_for_indicator<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
     (*op == Op::Map(Func::Mul)).then_some(())?;
     [(args[0], args[1]), (args[1], args[0])]
@@ -93,12 +147,21 @@ fn select_for_indicator<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
             let (Op::Map(Func::Select), parts) = mask.definition()? else {
                 return None;
             };
-            let is_exponential =
-                matches!(x.definition(), Some((Op::Map(Func::Exp | Func::Exp2), _)));
+
             let is_indicator =
                 parts[1].as_number()? == 1.into() && parts[2].as_number()? == 0.into();
-            (is_indicator && is_exponential).then(|| parts[0].select(x, parts[2]))
+            (is_indicator && holds_exponential(x, 3)).then(|| parts[0].select(x, parts[2]))
         })
+}
+
+fn holds_exponential(value: Value<'_>, depth: u32) -> bool {
+    match value.definition() {
+        Some((Op::Map(Func::Exp | Func::Exp2 | Func::Expm1), _)) => true,
+        Some((Op::Map(_), args)) if depth > 0 => args
+            .into_iter()
+            .any(|arg| holds_exponential(arg, depth - 1)),
+        _ => false,
+    }
 }
 
 fn is_constant(value: Value<'_>) -> bool {
@@ -127,6 +190,9 @@ fn sink(value: Value<'_>) -> Value<'_> {
         return value;
     };
     let inner = sink_below(args[0]);
+    let layout = as_transpose(&inner.ty(), &value.ty())
+        .filter(|_| layout == Op::Reshape)
+        .unwrap_or(layout);
     let mut sinking = Sinking {
         layout,
         from: inner.ty(),
@@ -247,6 +313,23 @@ fn unit_axis_moves(from: &[Dim], to: &[Dim]) -> Option<Vec<(usize, usize)>> {
         .iter()
         .all(|&(old, new)| from[old] == to[new])
         .then_some(moves)
+}
+
+/// The transpose that does what a reshape from `[n, 1]` to `[1, n]` does, and can pass a reduction.
+fn as_transpose(from: &Type, to: &Type) -> Option<Op> {
+    let moves = unit_axis_moves(&from.shape, &to.shape).filter(|_| from.rank() == to.rank())?;
+    let mut units = (0..from.rank()).filter(|&axis| from.shape[axis].is_one());
+    let source = |axis| {
+        moves
+            .iter()
+            .find(|&&(_, new)| new == axis)
+            .map(|&(old, _)| old)
+            .or_else(|| units.next())
+    };
+    (0..to.rank())
+        .map(source)
+        .collect::<Option<_>>()
+        .map(Op::Transpose)
 }
 
 /// Reshapes an operand that broadcasts to `from`, so that it broadcasts to `to`.

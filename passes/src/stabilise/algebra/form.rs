@@ -1,6 +1,6 @@
 //! The normal form of a term, from the normal forms of its operands.
 
-use super::{Monomial, Ratio, Sum, ratio, small_integer, spell};
+use super::{Monomial, Ratio, Sum, small_integer, spell};
 use crate::stabilise::search::{Expr, Search, Term};
 use actlow_ir::{Func, Op};
 use num_traits::{ToPrimitive, Zero};
@@ -43,7 +43,7 @@ fn compound(class: Expr<'_>) -> Option<Sum> {
         (Func::Div, [a, b]) => product(search, a, &reciprocal(b)?),
         (Func::Recip, [a]) => reciprocal(a)?,
         _ if forms.iter().all(|form| form.as_constant().is_some()) => fold(func, &forms)?,
-        (Func::Exp, [a]) => exponential(search, a),
+        (Func::Exp, [a]) => undone_logarithm(args[0]).unwrap_or_else(|| exponential(search, a)),
         (Func::Exp2, [a]) => exponential(
             search,
             &a.scaled(&Ratio::from_float(std::f64::consts::LN_2)?),
@@ -53,7 +53,7 @@ fn compound(class: Expr<'_>) -> Option<Sum> {
             .form()
             .scaled(&Ratio::from_float(std::f64::consts::LOG2_E)?),
         (Func::Rsqrt, [_]) => reciprocal(&args[0].map(Func::Sqrt).form())?,
-        (Func::Pow, [_, power]) => power_of(args[0], power)?,
+        (Func::Pow, [base, power]) => power_of(search, base, power)?,
         _ => return None,
     })
 }
@@ -69,20 +69,30 @@ fn fold(func: Func, args: &[Sum]) -> Option<Sum> {
     (smooth && value.is_normal()).then(|| Ratio::from_float(value).map(Sum::constant))?
 }
 
-/// A power that is a multiple of a half, through a root; a power of a constant, as an exponential.
-fn power_of(base: Expr<'_>, power: &Sum) -> Option<Sum> {
-    if let Some(constant) = base.form().as_constant() {
-        let logarithm = Ratio::from_float(libm::log(constant.to_f64()?))?;
-        return Some(exponential(base.search, &power.scaled(&logarithm)));
-    }
-    let halves = small_integer(&(power.as_constant()? * ratio(2, 1)))?;
-    let (base, power) = if halves % 2 == 0 {
-        (base, halves / 2)
-    } else {
-        (base.map(Func::Sqrt), halves)
-    };
-    let (monomial, coefficient) = factor(base.search, &base.form());
-    (!coefficient.is_zero()).then(|| Sum::term(monomial.pow(power), coefficient.pow(power)))
+/// A power of a constant or of an exponential, as an exponential.
+fn power_of(search: &Search, base: &Sum, power: &Sum) -> Option<Sum> {
+    let (monomial, coefficient) = base
+        .as_term()
+        .filter(|(monomial, _)| monomial.powers.is_empty())?;
+    let logarithm = Sum::constant(Ratio::from_float(libm::log(coefficient.to_f64()?))?);
+    Some(exponential(
+        search,
+        &product(search, &(&logarithm + &monomial.exponent), power),
+    ))
+}
+
+/// `exp(log(a))` or `exp(-log(a))`, where the logarithm is already known by some other form.
+fn undone_logarithm(exponent: Expr<'_>) -> Option<Sum> {
+    let (logarithm, power) = exponent
+        .operand_of(Func::Neg)
+        .map_or((exponent, 1), |negated| (negated, -1));
+    let (base, scale) = factor(exponent.search, &nonnegative_log_operand(logarithm)?);
+    (!scale.is_zero()).then(|| Sum::term(base.pow(power), scale.pow(power)))
+}
+
+/// A base that may be negative keeps its logarithm, whose fault is the user's to see.
+fn nonnegative_log_operand(class: Expr<'_>) -> Option<Sum> {
+    log_operand(class).filter(|base| spell(class.search, base).range().lo >= 0.0)
 }
 
 /// Multiplies without multiplying out, unless by a constant.
@@ -121,11 +131,9 @@ fn exponential(search: &Search, exponent: &Sum) -> Sum {
     let mut result = Sum::one();
     let mut rest = Vec::new();
     for (monomial, coefficient) in exponent.terms() {
-        // A base that may be negative keeps its logarithm, whose fault is the user's to see.
         let base = monomial
             .as_atom()
-            .and_then(|atom| log_operand(search.class(atom)));
-        let base = base.filter(|base| spell(search, base).range().lo >= 0.0);
+            .and_then(|atom| nonnegative_log_operand(search.class(atom)));
         match base
             .map(|base| factor(search, &base))
             .zip(small_integer(coefficient))

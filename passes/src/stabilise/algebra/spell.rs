@@ -164,6 +164,12 @@ pub fn spell_product<'s>(
     if coefficient.is_zero() {
         return search.whole(0);
     }
+    // A sum over its count stays together, so that it is known for a mean.
+    if let ([sum], [count]) = (&above[..], &below[..])
+        && matches!(count.definition().0, Op::Size(_))
+    {
+        return (*sum / *count).scaled(coefficient);
+    }
     let dividend =
         multiply(above, coefficient).unwrap_or_else(|| search.constant(coefficient.clone()));
     multiply(below, &Ratio::one()).map_or(dividend, |divisor| dividend / divisor)

@@ -164,8 +164,26 @@ impl Curve {
             .unwrap_or(Ball::exact(f64::NAN))
     }
 
-    /// Whether no step's magnitude can pass `limit` for a variable in `range`.
-    pub fn stays_below(&self, range: Interval, limit: f64) -> bool {
+    /// Holds every value for a variable in `range`, which is split by magnitude to keep correlation.
+    pub fn image(&self, range: Interval) -> Interval {
+        let steps = (-8..64).map(|step| 4_f64.powi(step));
+        let mut cuts: Vec<_> = steps
+            .flat_map(|x| [-x, x])
+            .chain([0.0, range.lo, range.hi])
+            .filter(|&x| range.contains(x))
+            .collect();
+        cuts.sort_by(f64::total_cmp);
+        let pieces = cuts
+            .windows(2)
+            .map(|ends| self.bounds(Interval::new(ends[0], ends[1]), f64::INFINITY));
+        pieces
+            .map(|piece| piece.unwrap_or(Interval::ALL))
+            .reduce(Interval::hull)
+            .unwrap_or(Interval::ALL)
+    }
+
+    /// Bounds on the value for a variable in `range`, unless some step's magnitude can pass `limit`.
+    pub fn bounds(&self, range: Interval, limit: f64) -> Option<Interval> {
         let apply = |func, args: [&Interval; 3], same: bool| {
             let range = if func == Func::Mul && same {
                 args[0].square()
@@ -174,6 +192,6 @@ impl Curve {
             };
             (range.magnitude() <= limit).then_some(range)
         };
-        self.fold(range, Interval::point, apply).is_some()
+        self.fold(range, Interval::point, apply)
     }
 }

@@ -211,6 +211,12 @@ impl<'b> Site<'_, 'b> {
         };
         let a = self.args[0];
         Some(match func {
+            Select if self.range.magnitude().is_infinite() => return None,
+            // Subtracting a larger logarithm would cost more than a unit in the last place.
+            Exp if a.scale == 1.0 && scale <= 16.0 => Shrunk {
+                held: (a.held - scale.ln()).exp(),
+                scale,
+            },
             Add | Sub | Neg | Abs | Max | Min | Select | Fence => Shrunk {
                 held: aligned(),
                 scale,

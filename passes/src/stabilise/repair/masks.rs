@@ -49,13 +49,13 @@ pub fn repair<'b>(
     };
     let step = |id: NodeId, node: &Node, args: &[Lifted<'b>]| {
         let mut whole = builder.copy(node, &args.iter().map(|arg| arg.whole).collect::<Vec<_>>());
-        if (Relations {
+        if let Some(floor) = (Relations {
             graph,
             ranges: &before,
         })
-        .is_shifted_sum(node)
+        .shifted_sum_floor(node)
         {
-            whole = whole.maximum(1.0);
+            whole = whole.maximum(floor);
         }
         let is_source = matches!(node.op, Op::Input(_) | Op::Const(_)) && node.ty.dtype.is_float();
         let mask = if is_source {
@@ -169,7 +169,9 @@ impl Lifter {
                 let flags = match node.op {
                     Op::Scan {
                         axis, exclusive, ..
-                    } => flags.scan(combine, axis, exclusive).gt(0.0),
+                    } if drops_out || !exclusive => {
+                        flags.scan(combine, axis, exclusive).cast(DType::Bool)
+                    }
                     Op::Reduce(_, axes) => flags.reduce(combine, axes).cast(DType::Bool),
                     _ => return None,
                 };

@@ -1,6 +1,7 @@
 //! Clamps a value to its real range, where rounding could take it outside or the checker cannot see
 //! why it stays inside. In real numbers these clamps do nothing.
 
+use super::curve::{Curve, Pivots};
 use super::{Goal, Log, confine};
 use crate::Ranges;
 use crate::ranges::Relations;
@@ -27,22 +28,33 @@ pub fn repair<'b>(
         graph,
         ranges: &ranges,
     };
+    let pivots = Pivots::of(graph);
     let thorough = goal.caution == Caution::Thorough;
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
         let plain = builder.copy(node, args);
         let pinned = match node.op {
-            Op::Cast
-                if matches!(dtype, DType::F16 | DType::Bf16)
-                    && dtype.round(operand.magnitude()).is_finite() =>
-            {
-                confine(
-                    args[0],
-                    operand * DRIFT,
-                    Interval::symmetric(dtype.largest()),
-                )
-                .cast(dtype)
+            Op::Cast if matches!(dtype, DType::F16 | DType::Bf16) => {
+                let fits = |range: &Interval| dtype.round(range.magnitude()).is_finite();
+                let as_curve = || {
+                    let variable = pivots.below(node.args[0]).last()?;
+                    Some(Curve::new(graph, node.args[0], variable)?.image(ranges[variable]))
+                };
+                match Some(operand)
+                    .filter(fits)
+                    .or_else(|| as_curve().filter(fits))
+                {
+                    Some(real) => {
+                        let feared = if thorough {
+                            operand.hull(real * DRIFT)
+                        } else {
+                            real * DRIFT
+                        };
+                        confine(args[0], feared, Interval::symmetric(dtype.largest())).cast(dtype)
+                    }
+                    None => plain,
+                }
             }
             // A decay just above 1 would compound.
             Op::Recurrence(axis) if operand.within(Interval::new(0.0, 1.0)) => {

@@ -79,7 +79,14 @@ impl Plan {
                     (MAX_SHRINK, true)
                 }
                 Op::Map(Func::Div) => (MAX_SHRINK, !is_uniform(graph, node.args[1])),
-                Op::Map(Func::Mul) if excess(ranges[id]) <= 1.0 => (MAX_SHRINK, false),
+                Op::Map(Func::Mul) if node.args.iter().any(|arg| plan.ends.contains(arg)) => {
+                    (MAX_SHRINK, false)
+                }
+                Op::Map(Func::Mul | Func::Log1p | Func::Lt | Func::Le)
+                    if excess(ranges[id]) <= 1.0 =>
+                {
+                    (MAX_SHRINK, false)
+                }
                 Op::Map(func) if saturates(func) => (MAX_SHRINK_OF_EXPONENT, false),
                 _ => continue,
             };
@@ -185,9 +192,12 @@ impl Cone<'_> {
             .iter()
             .any(|&op| matches!(self.graph[op].op, Op::Reduce(Fold::Sum, _)));
         let has_product = ops.iter().any(|&op| self.is_product(op));
+        let is_sign = matches!(self.graph[id].op, Op::Map(Func::Abs | Func::Neg));
         let range = self.ranges[id];
         match self.scaling_operands(id) {
-            Some(operands) if has_product || (reduces && (sources.len() == 1 || !multiplied)) => {
+            Some(operands)
+                if has_product || is_sign || (reduces && (sources.len() == 1 || !multiplied)) =>
+            {
                 let own = if let Op::Reduce(_, own) = self.graph[id].op {
                     own
                 } else {
@@ -274,6 +284,36 @@ impl<'b> Scaled<'b> {
             mantissa: value / scale,
             powers: vec![(scale, 1)],
         }
+    }
+
+    fn whole(mantissa: Value<'b>) -> Self {
+        Self {
+            mantissa,
+            powers: Vec::new(),
+        }
+    }
+
+    /// The value while it is below about 2^80, and some value as large beyond.
+    fn capped(&self) -> Option<Value<'b>> {
+        let [(scale, power @ 1..)] = merged(&self.powers)[..] else {
+            return None;
+        };
+        let capped = scale.minimum(libm::exp2(f64::from(80 / power)));
+        Some(
+            Self {
+                mantissa: self.mantissa,
+                powers: vec![(capped, power)],
+            }
+            .value(),
+        )
+    }
+
+    fn logarithm(&self, func: Func) -> Option<Value<'b>> {
+        let logs = self
+            .powers
+            .iter()
+            .map(|&(scale, power)| scale.map(func) * f64::from(power));
+        Some(logs.reduce(|a, b| a + b)? + self.mantissa.map(func))
     }
 
     fn degree(&self) -> i32 {
@@ -363,9 +403,12 @@ impl<'b> Scaled<'b> {
 /// The product of two scales as the square of their geometric mean, which stays in range.
 fn merged<'b>(powers: &[(Value<'b>, i32)]) -> Powers<'b> {
     match *powers {
-        [(p, 1), (q, 1)] => {
+        [(p, power), (q, same)] if power == same && power > 0 => {
             let (p, q) = if p.id() < q.id() { (p, q) } else { (q, p) };
-            vec![((p.sqrt() * q.sqrt()).clamp(1.0 / MAX_SCALE, MAX_SCALE), 2)]
+            vec![(
+                (p.sqrt() * q.sqrt()).clamp(1.0 / MAX_SCALE, MAX_SCALE),
+                2 * power,
+            )]
         }
         _ => powers.to_vec(),
     }
@@ -378,10 +421,10 @@ fn apply<'b>(
     is_positive: &dyn Fn(usize) -> bool,
 ) -> Option<Scaled<'b>> {
     let operand = |index: usize| {
-        args[index].scaled.clone().unwrap_or(Scaled {
-            mantissa: args[index].plain,
-            powers: Vec::new(),
-        })
+        args[index]
+            .scaled
+            .clone()
+            .unwrap_or(Scaled::whole(args[index].plain))
     };
     // A positive divisor stays so when the part that made it positive is scaled down to nothing.
     let divisor = |index: usize| {
@@ -402,10 +445,7 @@ fn apply<'b>(
         }
     };
     let a = operand(0);
-    let one = || Scaled {
-        mantissa: scalar(a.mantissa, 1.0),
-        powers: Vec::new(),
-    };
+    let one = || Scaled::whole(scalar(a.mantissa, 1.0));
     let root = |x: Scaled<'b>, func: Func, sign: i32| {
         let half = |(scale, power): (Value<'b>, i32)| {
             if power % 2 == 0 {
@@ -436,31 +476,23 @@ fn apply<'b>(
                 powers,
             }
         }
-        Op::Map(func @ (Func::Log | Func::Log2)) => {
-            let logs = a
-                .powers
-                .iter()
-                .map(|&(scale, power)| scale.map(func) * f64::from(power));
-            Scaled {
-                mantissa: logs.reduce(|a, b| a + b)? + divisor(0).mantissa.map(func),
-                powers: Vec::new(),
-            }
+        Op::Map(func @ (Func::Lt | Func::Le)) => {
+            let ([a, b], _) = Scaled::aligned(&a, &operand(1))?;
+            Scaled::whole(a.with(func, b))
         }
-        Op::Map(func) if saturates(func) => {
-            let [(scale, power @ 1..)] = a.powers[..] else {
-                return None;
-            };
-            let capped = scale.minimum(libm::exp2(f64::from(80 / power)));
-            Scaled {
-                mantissa: Scaled {
-                    powers: vec![(capped, power)],
-                    ..a
-                }
-                .value()
-                .map(func),
-                powers: Vec::new(),
+        Op::Map(func @ (Func::Log | Func::Log2)) => Scaled::whole(divisor(0).logarithm(func)?),
+        Op::Map(Func::Log1p) => {
+            // Past this, adding 1 changes nothing.
+            const LARGE: f64 = (1 << 30) as f64;
+            let capped = a.capped()?;
+            let large = Scaled {
+                mantissa: a.mantissa.maximum(NEGLIGIBLE),
+                ..a
             }
+            .logarithm(Func::Log)?;
+            Scaled::whole(capped.gt(LARGE).select(large, capped.log1p()))
         }
+        Op::Map(func) if saturates(func) => Scaled::whole(a.capped()?.map(func)),
         Op::Reduce(fold, axes)
             if a.powers
                 .iter()

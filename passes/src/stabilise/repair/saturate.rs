@@ -9,7 +9,7 @@ use crate::Ranges;
 use crate::rewrite::rewrite;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::{is_known, round_to_f64};
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
 
 const SATURATE: Law = Law::new(
@@ -90,8 +90,11 @@ impl Saturation {
         const CEILING: f64 = (1_u128 << 120) as f64;
         let bounds = |exponent: i32| Interval::symmetric(2_f64.powi(exponent));
         let exponents: Vec<_> = (4..120).collect();
-        let safe = exponents
-            .partition_point(|&exponent| curve.stays_below(range.clamp(bounds(exponent)), CEILING));
+        let safe = exponents.partition_point(|&exponent| {
+            curve
+                .bounds(range.clamp(bounds(exponent)), CEILING)
+                .is_some()
+        });
         let bounds = bounds(exponents[safe.checked_sub(1)?]);
         let ends = [(bounds.lo, range.lo), (bounds.hi, range.hi)]
             .into_iter()
@@ -128,6 +131,15 @@ impl Saturation {
     }
 }
 
+/// Lets an exponential that is past even `f64` be absorbed, as by a minimum.
+fn absorbing(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
+    if exact.value.is_infinite() {
+        Ball::exact(exact.value)
+    } else {
+        round_to_f64(func, args, exact)
+    }
+}
+
 /// Compares the curve, twice in each binade from `edge` to `end`, with its value and slope at `edge`.
 fn tail(curve: &Curve, edge: f64, end: f64) -> Option<Tail> {
     // Far enough below the smallest f32 that it is computed as zero, whatever multiplies it later.
@@ -137,7 +149,7 @@ fn tail(curve: &Curve, edge: f64, end: f64) -> Option<Tail> {
         let points = std::iter::successors(Some(edge), |x| Some(x * 1.37))
             .take_while(|x| x.abs() < end.abs());
         points.chain([end]).all(|x| {
-            let exact = curve.at(x, round_to_f64);
+            let exact = curve.at(x, absorbing);
             let close =
                 (exact.value - line(x)).abs() <= DType::F32.epsilon() / 16.0 * exact.value.abs();
             (is_known(exact) && close) || exact.value.abs() + exact.error + line(x).abs() < VANISHED

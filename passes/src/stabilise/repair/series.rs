@@ -1,7 +1,7 @@
 //! Uses a power series near zero, where a function of one value cancels or is 0/0.
 
 use super::curve::{Curve, Pivots};
-use super::taylor::Series;
+use super::taylor::Laurent;
 use super::{Goal, Log, scalar, substitute};
 use crate::Ranges;
 use crate::rewrite::rewrite;
@@ -77,10 +77,11 @@ impl Regime {
             return None;
         }
         let series = curve.fold(
-            Series::line(0.0, *sides.first()?),
-            |x| Series::line(x, 0.0),
-            |func, args, _| Series::apply(func, args),
+            Laurent::line(0.0, *sides.first()?),
+            |x| Laurent::line(x, 0.0),
+            |func, args, _| Laurent::apply(func, args),
         )?;
+        let series = series.regular()?;
         let order = series.order()?;
         let signed = series
             .0

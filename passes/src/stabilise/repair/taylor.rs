@@ -23,9 +23,77 @@ fn total(parts: impl Iterator<Item = f64>) -> f64 {
     }
 }
 
-impl Series {
+/// `series / h^pole`, since a function may pass through a pole on its way to a removable point.
+#[derive(Clone, Debug)]
+pub struct Laurent {
+    series: Series,
+    pole: usize,
+}
+
+impl Laurent {
     /// `value + slope * h`
     pub fn line(value: f64, slope: f64) -> Self {
+        Self {
+            series: Series::line(value, slope),
+            pole: 0,
+        }
+    }
+
+    /// The power series, if no pole is left.
+    pub fn regular(&self) -> Option<Series> {
+        let (singular, regular) = self.series.0.split_at_checked(self.pole)?;
+        singular
+            .iter()
+            .all(|&coefficient| coefficient == 0.0)
+            .then(|| Series(regular.to_vec()))
+    }
+
+    fn over_pole(&self, pole: usize) -> Series {
+        Series(
+            std::iter::repeat_n(0.0, pole - self.pole)
+                .chain(self.series.0.iter().copied())
+                .take(TERMS)
+                .collect(),
+        )
+    }
+
+    /// `None` where the function has no such series, as at a branch point.
+    pub fn apply(func: Func, [a, b, c]: [&Self; 3]) -> Option<Self> {
+        let (series, pole) = match func {
+            Func::Add | Func::Sub | Func::Neg => {
+                let pole = [a, b][..func.arity()]
+                    .iter()
+                    .map(|operand| operand.pole)
+                    .max()?;
+                let [a, b] = [a, b].map(|operand| operand.over_pole(pole.max(operand.pole)));
+                (Series::apply(func, [&a, &b, &b])?, pole)
+            }
+            Func::Mul => (a.series.times(&b.series), a.pole + b.pole),
+            Func::Div => {
+                let order = b.series.order()?;
+                let quotient = a.series.over(&Series(b.series.0[order..].to_vec()))?;
+                (
+                    Self {
+                        series: quotient,
+                        pole: 0,
+                    }
+                    .over_pole(b.pole),
+                    a.pole + order,
+                )
+            }
+            Func::Recip => return Self::apply(Func::Div, [&Self::line(1.0, 0.0), a, a]),
+            Func::Select => return Some(if a.series.order().is_some() { b } else { c }.clone()),
+            _ => (
+                Series::apply(func, [&a.regular()?, &b.regular()?, &c.regular()?])?,
+                0,
+            ),
+        };
+        (pole < TERMS / 2).then_some(Self { series, pole })
+    }
+}
+
+impl Series {
+    fn line(value: f64, slope: f64) -> Self {
         Self(
             [value, slope]
                 .into_iter()
@@ -40,8 +108,7 @@ impl Series {
         self.0.iter().position(|&coefficient| coefficient != 0.0)
     }
 
-    /// `None` where the function has no power series, as at a pole.
-    pub fn apply(func: Func, [a, b, c]: [&Self; 3]) -> Option<Self> {
+    fn apply(func: Func, [a, b, c]: [&Self; 3]) -> Option<Self> {
         let constant = |value: f64| Self::line(value, 0.0);
         let one = constant(1.0);
         let sign = |x: &Self| x.order().map_or(0.0, |order| x.0[order].signum());
@@ -51,10 +118,7 @@ impl Series {
             Func::Add => a.plus(b),
             Func::Sub => a.plus(&b.scaled(-1.0)),
             Func::Neg => a.scaled(-1.0),
-            Func::Mul => a.times(b),
             Func::Fma => a.times(b).plus(c),
-            Func::Div => a.over(b)?,
-            Func::Recip => one.over(a)?,
             Func::Abs => a.scaled(sign(a)),
             Func::Sign => constant(sign(a)),
             Func::Max | Func::Min => (if (difference() > 0.0) == (func == Func::Max) {
@@ -67,7 +131,6 @@ impl Series {
                 constant(func.eval([difference(), 0.0, 0.0]))
             }
             Func::And | Func::Or | Func::Not => constant(value),
-            Func::Select => (if a.0[0] != 0.0 { b } else { c }).clone(),
             Func::Exp => a.exp(),
             Func::Exp2 => a.scaled(LN_2).exp(),
             Func::Expm1 => a.chain(value, &a.exp()),
@@ -93,7 +156,7 @@ impl Series {
                 value,
                 &a.times(a).scaled(-1.0).exp().scaled(-FRAC_2_SQRT_PI),
             ),
-            Func::Floor | Func::IsInf | Func::Binade | Func::Keep | Func::Fence => return None,
+            _ => return None,
         };
         result
             .0

@@ -1,25 +1,26 @@
-//! Clamps `d` in a product `p(d) * exp(d)`, where the exponential has long since made it zero.
+//! Tames the second factor of `p * log(p)`, where the first has long since made the product zero.
 //!
-//! Entropies and divergences are sums of such products, and `d` alone may be as large as any float.
+//! Entropies and divergences are sums of such products. By convention `0 * log(0)` is 0, and where
+//! `p` is `exp(d)`, `d` alone may be as large as any float.
 
-use super::{Goal, Log, substitute};
+use super::{Goal, Log, TINY, substitute};
 use crate::Ranges;
 use crate::rewrite::rewrite;
 use crate::stabilise::Law;
-use actlow_ir::{Builder, Error, Func, Graph, Node, NodeId, Op, Value};
+use actlow_ir::{Builder, DType, Error, Func, Graph, Node, NodeId, Op, Value};
 
 const VANISH: Law = Law::new(
     "vanishing-factor",
-    "clamp d in p(d) * exp(d), which is 0 far below",
+    "bound log(p) in p * log(p), which is 0 at p = 0",
 );
 
 /// `exp` of this is 2^-369, which not even the square of the largest float brings back.
-const FLOOR: f64 = -256.0;
+const LEAST_EXPONENT: f64 = -256.0;
 
 /// A sum of 2^31 smaller products fits without help.
 const HARMLESS: f64 = (1_u128 << 94) as f64;
 
-const REACH: u32 = 4;
+const MAX_PARTS: usize = 8;
 
 pub fn repair<'b>(
     graph: &Graph,
@@ -27,17 +28,19 @@ pub fn repair<'b>(
     _: Goal<'_>,
     log: &mut Log,
 ) -> Result<Graph, Error> {
-    let ranges = Ranges::of(graph);
+    let before = Ranges::of(graph);
+    let mut ranges = Ranges::default();
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let mut args = args.to_vec();
-        if node.op == Op::Map(Func::Mul) && ranges[id].magnitude() > HARMLESS {
+        if node.op == Op::Map(Func::Mul) && before[id].magnitude() > HARMLESS {
             for (weight, other) in [(0, 1), (1, 0)] {
-                let is_small = ranges[node.args[weight]].magnitude() <= 2.0;
-                if let Some(d) = exponent(args[weight], REACH)
-                    .filter(|&d| is_small && is_linear_in(args[other], d, REACH))
-                {
+                let weights = factors(args[weight]);
+                let floors = terms(args[other])
+                    .into_iter()
+                    .find_map(|term| floor(term, &weights, &mut ranges));
+                if let Some((operand, floor)) = floors {
                     log.note(VANISH, node.origin);
-                    args[other] = substitute(args[other], d, d.maximum(FLOOR));
+                    args[other] = substitute(args[other], operand, operand.maximum(floor));
                 }
             }
         }
@@ -46,18 +49,75 @@ pub fn repair<'b>(
     rewrite(graph, builder, step, |_, value| value)
 }
 
-/// The `d` of `exp(d)` over a sum.
-fn exponent(value: Value<'_>, reach: u32) -> Option<Value<'_>> {
-    match value.definition()? {
-        (Op::Map(Func::Exp), args) => Some(args[0]),
-        (Op::Map(Func::Div), args) => exponent(args[0], reach.checked_sub(1)?),
+/// If `term` is the logarithm of one of `weights`, what to clamp, and where.
+fn floor<'b>(
+    term: Value<'b>,
+    weights: &[Value<'b>],
+    ranges: &mut Ranges,
+) -> Option<(Value<'b>, f64)> {
+    let is_made = |value: Value<'b>, func, operands: &[Value<'b>]| {
+        value.definition() == Some((Op::Map(func), operands.to_vec()))
+    };
+    if weights
+        .iter()
+        .any(|&weight| is_made(weight, Func::Exp, &[term]))
+    {
+        return (ranges.get(term).lo < LEAST_EXPONENT).then_some((term, LEAST_EXPONENT));
+    }
+    let (Op::Map(func), args) = term.definition()? else {
+        return None;
+    };
+    let operand = args[0];
+    let least = ranges.get(operand).lo;
+    match func {
+        Func::Log | Func::Log2 if (0.0..TINY).contains(&least) => {
+            let shared = factors(operand)
+                .into_iter()
+                .any(|p| p.as_number().is_none() && weights.contains(&p));
+            shared.then_some((operand, TINY))
+        }
+        Func::Log1p if least == -1.0 => {
+            let (Op::Map(Func::Neg), negated) = operand.definition()? else {
+                return None;
+            };
+            let complement = [super::scalar(term, 1.0), negated[0]];
+            let shared = weights
+                .iter()
+                .any(|&weight| is_made(weight, Func::Sub, &complement));
+            shared.then_some((operand, DType::F32.epsilon() / 2.0 - 1.0))
+        }
         _ => None,
     }
 }
 
-/// Whether `d` is a term of `value`.
-fn is_linear_in(value: Value<'_>, d: Value<'_>, reach: u32) -> bool {
-    value == d
-        || matches!(value.definition(), Some((Op::Map(Func::Add | Func::Sub | Func::Neg), args))
-            if reach > 0 && args.iter().any(|&arg| is_linear_in(arg, d, reach - 1)))
+/// The value, and those of which it is a multiple.
+fn factors(value: Value<'_>) -> Vec<Value<'_>> {
+    parts(value, |func, args| match func {
+        Func::Mul | Func::Neg => args,
+        Func::Div => vec![args[0]],
+        _ => Vec::new(),
+    })
+}
+
+/// The value, and those that are added up to make it.
+fn terms(value: Value<'_>) -> Vec<Value<'_>> {
+    parts(value, |func, args| match func {
+        Func::Add | Func::Sub | Func::Neg => args,
+        Func::Mul | Func::Div if args[1].as_number().is_some() => args,
+        Func::Mul if args[0].as_number().is_some() => args,
+        _ => Vec::new(),
+    })
+}
+
+fn parts<'b>(
+    value: Value<'b>,
+    open: impl Fn(Func, Vec<Value<'b>>) -> Vec<Value<'b>>,
+) -> Vec<Value<'b>> {
+    let mut parts = vec![value];
+    for index in 0..MAX_PARTS {
+        if let Some((Op::Map(func), args)) = parts.get(index).and_then(|part| part.definition()) {
+            parts.extend(open(func, args));
+        }
+    }
+    parts
 }

@@ -100,7 +100,12 @@ fn excess_over_one(class: Expr<'_>) -> Option<(Expr<'_>, Expr<'_>)> {
     let search = class.search;
     let operand = class.operand_of(Func::Log)?;
     let (whole, excess) = (operand.form(), &operand.form() - &Sum::one());
-    if excess.len() < whole.len() {
+    let has_complement = |atom| {
+        [Func::Erf, Func::Erfc, Func::Cos]
+            .into_iter()
+            .any(|func| search.class(atom).operand_of(func).is_some())
+    };
+    if excess.len() < whole.len() || whole.factors().into_iter().any(has_complement) {
         return Some((operand, spell(search, &excess)));
     }
     let (whole, excess) = (

@@ -15,7 +15,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
     (
         "collect-terms",
         "0, 50",
-        "exp(2 * log(x)) / 4 + pow(x, 1.5) * 2 ** z",
+        "exp(2 * log(x)) / 4 + pow(3 * exp(x), 0.3) * 2 ** z",
     ),
     (
         "common-denominator",

@@ -245,6 +245,15 @@ impl Extractor<'_> {
         let own = match term.op {
             // A sign is a free modifier on the next instruction.
             Op::Map(Func::Neg | Func::Abs) => return 1,
+            Op::Map(Func::Div)
+                if self
+                    .terms
+                    .id_to_node(self.terms[term.args[1]].data.eldest)
+                    .ratio()
+                    .is_some() =>
+            {
+                1
+            }
             Op::Map(Func::Exp) => 5,
             Op::Map(Func::Tanh | Func::Log | Func::Pow) => EXPANDED,
             Op::Map(func) => self
