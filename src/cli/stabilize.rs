@@ -44,10 +44,9 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         .iter()
         .map(|replacement| replacement.name.as_str())
         .collect();
-    let replaced = if names.is_empty() {
-        "nothing".into()
-    } else {
-        format!("`{}`", names.join("`, `"))
+    let replaced = match names.len() {
+        1..=8 => format!("`{}`", names.join("`, `")),
+        count => format!("{count} statements"),
     };
     let rewrites = |Replacement { name, rewrites, .. }: &Replacement| -> Vec<_> {
         rewrites
