@@ -29,6 +29,15 @@ impl<'a> Sample<'a> {
         })
     }
 
+    /// Leaves out the results that have no value, such as 0/0, to which a stable form may give its limit.
+    pub fn where_defined(mut self) -> Self {
+        for expected in &mut self.expected {
+            let undefined = (0..expected.exact.len()).filter(|&at| expected.exact[at].is_nan());
+            expected.unresolved.extend(undefined);
+        }
+        self
+    }
+
     /// Fails unless every output meets the bar for lowered kernels.
     pub fn check_lowered(&self, outputs: &[Tensor], target: &Target) -> Result<(), Error> {
         for (index, (got, expected)) in outputs.iter().zip(&self.expected).enumerate() {

@@ -30,7 +30,10 @@ pub struct Case {
 
 impl Case {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let source = std::fs::read_to_string(path)?;
+        Self::parse(path, std::fs::read_to_string(path)?)
+    }
+
+    pub fn parse(path: &Path, source: String) -> Result<Self, Error> {
         let mut case = Self {
             path: path.into(),
             source: source.clone(),

@@ -1,11 +1,12 @@
 //! Makes two tests of each file in `tests/graphs`: one of what actlow says about it, and one of
-//! what its kernels compute.
+//! what its kernels compute. Each graph in `tests/spellings` makes one more.
 
 mod accuracy;
 mod case;
 mod data;
 mod execute;
 mod report;
+mod spelling;
 
 use actlow_harness::Error;
 use actlow_ir::Target;
@@ -30,6 +31,20 @@ fn main() -> Result<ExitCode, Error> {
                 let file = file.clone();
                 trials.push(Trial::test(name, move || Ok(test(&Case::read(&file)?)?)));
             }
+        }
+    }
+    for file in entries(&root.with_file_name("spellings"))? {
+        for source in std::fs::read_to_string(&file)?.split("\n\n") {
+            let title = source
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("# ");
+            let name = format!("spellings::{}::{title}", stem(&file));
+            let (file, source) = (file.clone(), source.to_owned());
+            trials.push(Trial::test(name, move || {
+                Ok(spelling::stabilises(&Case::parse(&file, source)?)?)
+            }));
         }
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())

@@ -11,7 +11,7 @@ pub fn is_known(ball: Ball) -> bool {
 }
 
 /// Whether `func` only picks, tests or flips bits.
-fn is_exact(func: Func) -> bool {
+pub fn is_exact(func: Func) -> bool {
     use Func::*;
     func.is_predicate()
         || matches!(

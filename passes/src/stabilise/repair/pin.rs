@@ -6,8 +6,9 @@ use super::{Goal, Log, confine};
 use crate::Ranges;
 use crate::ranges::Relations;
 use crate::rewrite::rewrite;
+use crate::stabilise::estimate::is_exact;
 use crate::stabilise::{Caution, Law};
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{Builder, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
 
 const PIN: Law = Law::new(
     "pin-range",
@@ -29,13 +30,16 @@ pub fn repair<'b>(
         ranges: &ranges,
     };
     let pivots = Pivots::of(graph);
+    let rounded = rounded(graph);
     let thorough = goal.caution == Caution::Thorough;
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
         let plain = builder.copy(node, args);
         let pinned = match node.op {
-            Op::Cast if matches!(dtype, DType::F16 | DType::Bf16) => {
+            Op::Cast
+                if matches!(dtype, DType::F16 | DType::Bf16) && rounded[node.args[0].index()] =>
+            {
                 let fits = |range: &Interval| dtype.round(range.magnitude()).is_finite();
                 let as_curve = || {
                     let variable = pivots.below(node.args[0]).last()?;
@@ -83,6 +87,26 @@ pub fn repair<'b>(
         pinned
     };
     rewrite(graph, builder, step, |_, value| value)
+}
+
+/// For each node, whether its value may come from a rounding, and not only from picking among the
+/// inputs' elements.
+fn rounded(graph: &Graph) -> Vec<bool> {
+    let mut rounded = vec![false; graph.nodes().len()];
+    for (id, node) in graph.live() {
+        let rounds = match node.op {
+            Op::Map(func) => !is_exact(func),
+            Op::Reduce(fold, _) | Op::Scan { fold, .. } => fold == Fold::Sum,
+            Op::Recurrence(_) => true,
+            _ => false,
+        };
+        rounded[id.index()] = rounds
+            || node
+                .args
+                .iter()
+                .any(|arg| rounded[arg.index()] && graph[*arg].ty.dtype.is_float());
+    }
+    rounded
 }
 
 /// Whether `node` is the step from one running maximum to the next.

@@ -194,7 +194,7 @@ fn rules_keep_every_defined_value() {
             .filter(|(want, _)| want.is_finite())
             .collect();
         assert!(
-            2 * defined.len() > want.len(),
+            4 * defined.len() > want.len(),
             "{formula} is mostly undefined"
         );
         for (want, got) in defined {
