@@ -1,5 +1,6 @@
 //! The words of findings.
 
+use super::accuracy::unbounded_outside;
 use super::confirm::Judge;
 use super::report::Short;
 use super::{Finding, Kind, Witness};
@@ -63,12 +64,12 @@ pub fn finding(
     }
 }
 
-pub fn cancellation(judge: &Judge<'_>, id: NodeId) -> String {
-    let subject = subject(judge, &judge.program.graph()[id]);
-    format!(
-        "{subject} loses digits to cancellation on {}",
-        judge.program.target().name
-    )
+pub fn warning(judge: &Judge<'_>, id: NodeId) -> String {
+    let (subject, target) = (subject(judge, &judge.program.graph()[id]), &judge.program.target().name);
+    match unbounded_outside(judge.program, id) {
+        Some(Interval { lo, hi }) => format!("{subject} has no accuracy outside [{lo:.2}, {hi:.2}] on {target}"),
+        None => format!("{subject} loses digits to cancellation on {target}"),
+    }
 }
 
 /// The one op that the user wrote at the place of `node`, if there is just one.

@@ -2,7 +2,7 @@
 
 use super::padded::{Index, Padded};
 use super::trial::Data;
-use actlow_ir::{Graph, Input, Interval, Sizes, Tensor};
+use actlow_ir::{Func, Graph, Input, Interval, Sizes, Tensor};
 use fastrand::Rng;
 
 /// Magnitudes that people know, the most ordinary first.
@@ -38,6 +38,9 @@ const LADDER: [f64; 30] = [
     f64::MAX,
     f64::INFINITY,
 ];
+
+/// How many of the ladder's first magnitudes are too ordinary to overflow a square.
+const TAME: usize = 19;
 
 /// The admitted value of `input` that is nearest to `x`. Only an infinity becomes one.
 pub fn admit(input: &Input, x: f64) -> f64 {
@@ -143,10 +146,11 @@ impl<'g> Draws<'g> {
         all
     }
 
-    /// A mixture around one value: its copies, near copies and opposites, among others.
+    /// A mixture around one value: its copies, near copies and opposites, among others. A `tame`
+    /// one keeps to ordinary magnitudes and short rows.
     pub fn mixed(&mut self, tame: bool) -> Data {
         let mut rng = self.rng.fork();
-        let pool = &self.pool[..if tame { 2 * 19 } else { self.pool.len() }];
+        let pool = &self.pool[..if tame { 2 * TAME } else { self.pool.len() }];
         let fresh = |rng: &mut Rng| {
             let x = pool[rng.usize(..pool.len())];
             if rng.bool() {
@@ -177,6 +181,17 @@ impl<'g> Draws<'g> {
             }
         })
     }
+}
+
+/// The decimals on either side of `x`, with one digit and then more, up to `digits`.
+pub fn decimals(x: f64, digits: i32) -> impl Iterator<Item = f64> {
+    let exponent = (Func::Log.eval([x.abs(); 3]) / std::f64::consts::LN_10).floor() as i32;
+    (0..digits)
+        .filter(move |_| x.is_normal())
+        .flat_map(move |digit| {
+            let unit = 10_f64.powi(exponent - digit);
+            [(x / unit).floor() * unit, (x / unit).ceil() * unit]
+        })
 }
 
 pub fn shape_of(input: &Input, sizes: &Sizes) -> Index {

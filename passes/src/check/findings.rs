@@ -5,7 +5,7 @@ use super::search::{Hit, fits};
 use super::simplify::simplify;
 use super::{Doubt, Finding, Kind, Proof, Simulate, describe, downstream};
 use actlow_ir::target::Fault;
-use actlow_ir::{Graph, NodeId, Op, Origin};
+use actlow_ir::{NodeId, Op, Origin, Program};
 
 /// The most findings of one report.
 const MOST: usize = 20;
@@ -29,7 +29,7 @@ pub fn collect(
         all.filter(move |it| (it.kind == Kind::ResultTooLarge) == too_large)
             .map(|it| it.node)
     };
-    let refuted = with_fused_products(graph, nodes(true).chain(nodes(false)));
+    let refuted = with_fused_products(judge.program, nodes(true).chain(nodes(false)));
     let [echoes, too_large] = [false, true].map(|kind| downstream(graph, nodes(kind)));
     // The last op, and the other steps of the op that was refuted, overflow along with the result.
     let goes_along = |doubt: &Doubt| {
@@ -122,14 +122,14 @@ fn refute(
 }
 
 /// Marks `nodes`, and the products that fault as part of one of them once fused.
-fn with_fused_products(graph: &Graph, nodes: impl Iterator<Item = NodeId>) -> Vec<bool> {
+fn with_fused_products(program: &Program, nodes: impl Iterator<Item = NodeId>) -> Vec<bool> {
     use actlow_ir::Func::{Add, Mul, Sub};
-    let mut marked = vec![false; graph.nodes().len()];
+    let (graph, fuses) = (program.graph(), program.target().fuses);
+let mut marked = vec![false; graph.nodes().len()];
     for id in nodes {
         marked[id.index()] = true;
         for &arg in &graph[id].args {
-            marked[arg.index()] |= matches!(
-                (&graph[id].op, &graph[arg].op),
+            marked[arg.index()] |= fuses && matches!((&graph[id].op, &graph[arg].op),
                 (Op::Map(Add | Sub), Op::Map(Mul))
             );
         }

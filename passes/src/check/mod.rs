@@ -6,7 +6,7 @@
 //! [`Verdict::Refuted`]. `docs/proofs.md` says what a proof assumes and leaves out.
 
 mod axes;
-mod cancellation;
+mod accuracy;
 mod confirm;
 mod describe;
 mod draw;
@@ -17,6 +17,8 @@ mod report;
 mod safe;
 mod search;
 mod simplify;
+#[cfg(test)]
+mod tests;
 mod trial;
 mod witness;
 
@@ -42,7 +44,7 @@ pub struct Options<'a> {
     pub inputs: Option<&'a [Tensor]>,
     /// Confirms each witness on scheduled kernels. It may be given the program with fewer rows.
     pub simulate: Option<Simulate<'a>>,
-    /// Whether to look for cancellation.
+    /// Whether to look for lost accuracy.
     pub warnings: bool,
     /// Whether to look for promises that suffice.
     pub safe_ranges: bool,
@@ -99,7 +101,7 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
         verdict,
         findings,
         warnings: if options.warnings {
-            cancellation::warnings(&judge)
+            accuracy::warnings(&judge)
         } else {
             Vec::new()
         },

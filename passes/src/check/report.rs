@@ -100,7 +100,7 @@ pub struct Finding {
     pub remedy: String,
 }
 
-/// A subtraction that cancels, so that an output loses most of its digits.
+/// An op, such as a subtraction that cancels, at which an output loses most of its digits.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Warning {

@@ -9,14 +9,7 @@ use actlow_ir::{Graph, Interval, Program, Target};
 use std::ops::RangeInclusive;
 
 /// Ranges in which most formulas are at ease.
-const STARTS: [(f64, f64); 6] = [
-    (0.0, 0.0),
-    (1.0, 1.0),
-    (0.5, 0.5),
-    (2.0, 2.0),
-    (-0.5, -0.5),
-    (10.0, 10.0),
-];
+const STARTS: [(f64, f64); 7] = [(-1e-3, 1e-3), (0.99, 1.0), (0.49, 0.5), (2.0, 2.1), (-0.5, -0.49), (10.0, 11.0), (-1e-20, 1e-20)];
 
 /// Ranges of sizes to fall back on.
 const SIZES: [RangeInclusive<u64>; 5] = [1..=u64::MAX, 2..=u64::MAX, 1..=4096, 2..=4096, 2..=2];

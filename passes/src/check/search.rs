@@ -1,6 +1,6 @@
 //! Looks for inputs at which a program faults.
 
-use super::draw::Draws;
+use super::draw::{Draws, decimals};
 use super::padded::{Index, position};
 use super::prover::Prover;
 use super::trial::{Data, Element, Runner, Trial};
@@ -192,24 +192,29 @@ impl<'a> Search<'a> {
 
     /// Data at the edges of the cases that the prover could not settle.
     fn suspects(&self, prover: &mut Prover<'_>) -> Vec<Data> {
+        let inputs = self.program.graph().inputs();
         let mut all = Vec::new();
         for doubt in self.doubts.iter().take(4) {
-            let ranges = prover.suspects(doubt.node);
-            for nudge in [0.0, 1.0, -1.0, 2.0, -2.0, 8.0, -8.0, 1e4, -1e4]
-                .into_iter()
-                .filter(|_| !ranges.is_empty())
-            {
-                all.push(self.draws.data(self.draws.sizes(1), 1, |number, _| {
-                    let own = ranges.iter().find(|(input, _)| *input == number);
-                    let x = own.map_or(1.0, |(_, range)| range.hi);
-                    let dtype = self.program.graph().inputs()[number].ty.dtype;
-                    if x.is_finite() {
-                        x + nudge * dtype.ulp(x)
-                    } else {
-                        x
-                    }
-                }));
+            let mut tries = vec![Vec::new(); inputs.len()];
+            for (input, range) in prover.suspects(doubt.node) {
+                let (x, ulp) = (range.hi, inputs[input].ty.dtype.ulp(range.hi));
+                let neighbours = [1.0, 2.0, 8.0]
+                    .into_iter()
+                    .flat_map(|steps| [x + steps * ulp, x - steps * ulp]);
+                tries[input] = [x]
+                    .into_iter()
+                    .chain(neighbours)
+                    .chain(decimals(x, 5))
+                    .collect();
             }
+            all.extend(
+                (0..tries.iter().map(Vec::len).max().unwrap_or(0)).map(|attempt| {
+                    let value =
+                        |own: &[f64]| own.get(attempt).or(own.first()).copied().unwrap_or(1.0);
+                    self.draws
+                        .data(self.draws.sizes(1), 1, |input, _| value(&tries[input]))
+                }),
+            );
         }
         all
     }

@@ -1,7 +1,7 @@
 //! Makes a hit small and round, for people to read.
 
 use super::axes::Rows;
-use super::draw::{admit, shape_of};
+use super::draw::{admit, decimals, shape_of};
 use super::padded::Padded;
 use super::search::{Hit, budget, sightings};
 use super::trial::Data;
@@ -161,9 +161,19 @@ impl Simplifier<'_> {
             }
         }
         let nearby = Interval::new(faulty / NEARBY, faulty * NEARBY);
-        let near_edge = roundings(faulty).filter(|&x| nearby.contains(x));
-        let mut candidates = near_edge.chain(roundings(magnitude));
+        let near_edge = |digits| decimals(faulty, digits).filter(|&x| nearby.contains(x));
+        let mut candidates = near_edge(6).chain(decimals(magnitude, 6));
         candidates.any(|x| self.adopt(self.with(places, x)));
+        // Just past the edge the real result may still fit, which shows that a rewrite can help.
+        for x in near_edge(3) {
+            let showing = self.hit.sighting.showing;
+            if let Some(hit) = self
+                .replay(self.with(places, x))
+                .filter(|it| it.sighting.showing < showing)
+            {
+                self.hit = hit;
+            }
+        }
     }
 
     fn value(&self, (input, at): Place) -> f64 {
@@ -182,13 +192,4 @@ impl Simplifier<'_> {
         }
         data
     }
-}
-
-/// The decimals on either side of `x`, from one digit to six.
-fn roundings(x: f64) -> impl Iterator<Item = f64> {
-    let exponent = actlow_ir::Func::Log.eval([x; 3]) / std::f64::consts::LN_10;
-    (0..6).flat_map(move |digits| {
-        let unit = 10_f64.powi(exponent.floor() as i32 - digits);
-        [(x / unit).floor() * unit, (x / unit).ceil() * unit]
-    })
 }

@@ -10,14 +10,19 @@
 mod affine;
 mod elementwise;
 mod fold;
+mod formula;
+mod non_finite;
 mod power;
 mod regroup;
 mod relations;
+mod round;
 mod rules;
 mod select;
 mod sets;
 mod split;
 mod structure;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use super::{Doubt, Kind, Proof};

@@ -1,7 +1,9 @@
 //! What one op may give on a target, and whether it may fault.
 
-use super::sets::{Floats, Reals, SIGNS, overlap, side};
-use crate::check::{HARMLESS, Kind};
+use super::non_finite::{Piece, on_infinities};
+use super::round::round;
+use super::sets::{Floats, Reals, SIGNS, side};
+use crate::check::Kind;
 use actlow_ir::target::{Accuracy, Builtin, Formula, Rounding};
 use actlow_ir::{DType, Func, Interval, Target};
 use smallvec::SmallVec;
@@ -32,7 +34,7 @@ impl Effect {
         Self { floats, fault }
     }
 
-    fn spilled(sign: f64, magnitude: f64, fault: Option<Kind>) -> Self {
+    pub fn spilled(sign: f64, magnitude: f64, fault: Option<Kind>) -> Self {
         let mut floats = Floats::default();
         floats.spilled[side(sign)] = Some(magnitude);
         Self { floats, fault }
@@ -61,44 +63,6 @@ impl Error {
     pub fn enlarged(self) -> f64 {
         self.absolute + self.relative.max(DType::Bf16.epsilon()) * self.underflow
     }
-}
-
-/// One kind of value that an operand may hold.
-#[derive(Clone, Copy)]
-enum Piece {
-    Finite(Interval),
-    Infinite(f64),
-    Spilled(Interval),
-}
-
-impl Piece {
-    fn all(floats: Floats) -> SmallVec<[Self; 3]> {
-        let mut pieces: SmallVec<_> = floats.finite.pieces().map(Self::Finite).collect();
-        for (side, sign) in SIGNS.into_iter().enumerate() {
-            pieces.extend(floats.infinite[side].then_some(Self::Infinite(sign)));
-            pieces.extend(floats.spilled[side].map(|least| Self::Spilled(beyond(sign, least))));
-        }
-        pieces
-    }
-
-    fn reals(self) -> Interval {
-        match self {
-            Self::Finite(range) | Self::Spilled(range) => range,
-            Self::Infinite(sign) => beyond(sign, f64::MAX),
-        }
-    }
-
-    /// The extremes of what a device holds.
-    fn ends(self) -> [f64; 2] {
-        match self {
-            Self::Finite(range) => [range.lo, range.hi],
-            _ => [self.reals().hi.signum() * f64::INFINITY; 2],
-        }
-    }
-}
-
-fn beyond(sign: f64, magnitude: f64) -> Interval {
-    Interval::point(sign * magnitude).hull(Interval::point(sign * f64::INFINITY))
 }
 
 /// One use of a function.
@@ -319,7 +283,7 @@ impl Rules<'_> {
     }
 
     /// The f32 results within `accuracy` of `real`, where the first operand is in `x`.
-    fn stray(self, func: Func, accuracy: Accuracy, x: Interval, real: Reals) -> Effect {
+    pub fn stray(self, func: Func, accuracy: Accuracy, x: Interval, real: Reals) -> Effect {
         let (units, absolute) = match accuracy {
             Accuracy::Exact => return round(DType::F32, Rounding::Nearest, real),
             Accuracy::Rounded => return self.round(DType::F32, real),
@@ -354,83 +318,6 @@ impl Rules<'_> {
         }
         round(DType::F32, Rounding::Nearest, strayed)
     }
-
-    fn by_formula(self, formula: Formula, args: [Interval; 3]) -> Effect {
-        use Func::*;
-        let fault = std::cell::Cell::new(None);
-        let limited = |func, args: &[Reals], limit| {
-            let args: SmallVec<[Floats; 2]> = args.iter().map(|&arg| arg.into()).collect();
-            let call = Call {
-                limit,
-                ..Call::new(func, DType::F32)
-            };
-            let effect = self.apply(call, &args);
-            fault.set(fault.get().or(effect.fault));
-            effect.floats.finite
-        };
-        let op = |func, args: &[Reals]| limited(func, args, Reals::ALL);
-        let constant = |x| Reals::from(Interval::point(x));
-        let tanh = |up: Reals, down: Reals, scale: f64| {
-            let [top, bottom] =
-                [Sub, Add].map(|func| op(Mul, &[op(func, &[up, down]), constant(scale)]));
-            let ends = up.hull().zip(down.hull());
-            let real = ends.map_or(Reals::NONE, |(up, down)| self.contrast(up, down).into());
-            limited(Div, &[top, bottom], real)
-        };
-        let [a, b, c] = args.map(Reals::from);
-        let finite = match formula {
-            Formula::TanhFromExp => {
-                tanh(op(Exp, &[op(Mul, &[a, constant(2.0)])]), constant(1.0), 1.0)
-            }
-            Formula::TanhFromSinhCosh => tanh(op(Exp, &[a]), op(Exp, &[-a]), 0.5),
-            Formula::PowFromLog => op(Exp2, &[op(Mul, &[b, op(Log2, &[a])])]),
-            Formula::SqrtFromRsqrt => op(Div, &[constant(1.0), op(Rsqrt, &[a])]),
-            Formula::UnfusedFma => op(Add, &[op(Mul, &[a, b]), c]),
-        };
-        let mut effect = Effect::from(finite);
-        if fault.get().is_some() {
-            effect.add(Effect::wrong(fault.get()));
-        }
-        effect
-    }
-
-    /// Bounds `(up - down) / (up + down)` with both parts rounded. A ratio of linear functions has
-    /// its extremes at the corners.
-    fn contrast(self, up: Interval, down: Interval) -> Interval {
-        if up.lo + down.lo <= 0.0 {
-            return Interval::ALL;
-        }
-        let corners = [up.lo, up.hi].into_iter().flat_map(|up| {
-            let at = move |down: f64| Interval::point((up - down) / (up + down));
-            [at(down.lo), at(down.hi)]
-        });
-        let rounding = Interval::symmetric(4.0 * self.unit(DType::F32));
-        corners.reduce(Interval::hull).unwrap_or(Interval::ALL) * (Interval::point(1.0) + rounding)
-    }
-
-    /// Applies `func` where an operand has overflowed.
-    fn absorb(self, func: Func, builtin: &Builtin, pieces: [Piece; 3]) -> Effect {
-        let reals = pieces.map(Piece::reals);
-        let real = Interval::apply(func, reals);
-        let passes_over = matches!(func, Func::Max | Func::Min)
-            && real.magnitude().is_finite()
-            && overlap(reals[0], reals[1]).is_none();
-        if corners(func, pieces).any(f64::is_nan) {
-            Effect::wrong(None)
-        } else if passes_over || func.is_predicate() && real.lo == real.hi {
-            real.into()
-        } else if real.magnitude().is_infinite() && real.least_magnitude() >= 1.0 {
-            let rounded = real.least_magnitude() * (1.0 - 2.0 * DType::Bf16.epsilon());
-            Effect::spilled(real.hi, rounded, None)
-        } else if real.magnitude().is_finite()
-            && real.hi - real.lo <= HARMLESS + 32.0 * f64::EPSILON * real.magnitude()
-        {
-            let largest = Interval::point(DType::F32.largest());
-            self.stray(func, builtin.accuracy, largest, real.into())
-        } else {
-            Effect::wrong(None)
-        }
-    }
 }
 
 /// The relative error of two steps together.
@@ -442,66 +329,13 @@ pub fn compound(a: f64, b: f64) -> f64 {
     }
 }
 
-fn round(dtype: DType, rounding: Rounding, real: Reals) -> Effect {
-    if !dtype.is_float() {
-        return to_whole(dtype, real);
-    }
-    let on_grid = |x: f64, to_whole: fn(f64) -> f64| match dtype.round(x) {
-        nearest if nearest.is_infinite() => nearest,
-        _ => dtype.round(to_whole(x / dtype.ulp(x)) * dtype.ulp(x)),
-    };
-    let ends = |side: Interval| match rounding {
-        Rounding::Nearest => (dtype.round(side.lo), dtype.round(side.hi)),
-        Rounding::NearestOrTowardZero => (on_grid(side.lo, f64::floor), dtype.round(side.hi)),
-        Rounding::EitherWay => (on_grid(side.lo, f64::floor), on_grid(side.hi, f64::ceil)),
-    };
-    let mut effect = Effect::default();
-    let mut finite = Reals {
-        zero: real.zero,
-        ..Reals::NONE
-    };
-    for (side, magnitudes) in real.sides.into_iter().enumerate() {
-        let Some(magnitudes) = magnitudes else {
-            continue;
-        };
-        let (lo, hi) = ends(magnitudes);
-        finite.zero |= lo == 0.0;
-        let representable = Interval::new(dtype.ulp(0.0), dtype.largest());
-        finite.sides[side] = overlap(Interval::new(lo, hi), representable);
-        if hi.is_infinite() {
-            // Rounding toward zero leaves the largest finite value in place of an infinity.
-            let least = match rounding {
-                Rounding::Nearest => (0.99 * magnitudes.lo).max(0.99 * dtype.largest()),
-                _ => dtype.largest(),
-            };
-            effect.add(Effect::spilled(
-                SIGNS[side],
-                least.min(f64::MAX),
-                Some(Kind::Overflow),
-            ));
-        }
-    }
-    effect.add(finite);
-    effect
-}
-
-fn to_whole(dtype: DType, real: Reals) -> Effect {
-    let whole = real.resize(|side| Interval::new(side.lo.ceil(), side.hi.floor()));
-    let fitting = whole.meet(Interval::new(dtype.lowest(), dtype.largest()).into());
-    let mut effect = Effect::from(fitting);
-    // The largest `i64` has no `f64` of its own, so that bound is itself too large.
-    if fitting != whole || whole.reach()[1] >= DType::I64.largest() {
-        effect.add(Effect::wrong(Some(Kind::Overflow)));
-    }
-    effect
-}
-
 /// Whether `func` has no value on operands that each keep to one sign.
 fn is_invalid(func: Func, [a, b, _]: [Interval; 3]) -> bool {
     match func {
         Func::Log | Func::Log2 | Func::Sqrt | Func::Rsqrt => a.lo < 0.0,
         Func::Pow => a.lo < 0.0 && (b.lo != b.hi || b.lo.fract() != 0.0),
-        Func::Div => a.magnitude() == 0.0 && b.magnitude() == 0.0,
+        // An infinity over zero takes the sign of that zero, which is not known.
+        Func::Div => b.magnitude() == 0.0 && !a.magnitude().is_normal(),
         _ => false,
     }
 }
@@ -534,28 +368,4 @@ fn parts_by_accuracy(accuracy: Accuracy, x: Interval) -> SmallVec<[Interval; 5]>
     let points: SmallVec<[f64; 6]> = [x.lo].into_iter().chain(touched).chain([x.hi]).collect();
     let parts = points.windows(2);
     parts.map(|ends| Interval::new(ends[0], ends[1])).collect()
-}
-
-fn corners(func: Func, pieces: [Piece; 3]) -> impl Iterator<Item = f64> {
-    let ends = pieces.map(Piece::ends);
-    (0..1 << func.arity())
-        .map(move |corner| func.eval([0, 1, 2].map(|arg| ends[arg][corner >> arg & 1])))
-}
-
-/// Applies `func` where an operand is an infinity that is meant, and none has overflowed.
-fn on_infinities(func: Func, pieces: [Piece; 3]) -> Effect {
-    // Only a power is not monotonic between the corners.
-    if func == Func::Pow || corners(func, pieces).any(f64::is_nan) {
-        return Effect::wrong(Some(Kind::Invalid));
-    }
-    let range = corners(func, pieces)
-        .map(Interval::point)
-        .reduce(Interval::hull);
-    let range = range.unwrap_or(Interval::ALL);
-    let dtype = if func.is_predicate() {
-        DType::Bool
-    } else {
-        DType::F32
-    };
-    Floats::admitting(dtype, range).into()
 }

@@ -1,4 +1,5 @@
-//! Looks for inputs at which cancellation takes most of an output's digits.
+//! Looks for inputs at which an output loses most of its digits: to cancellation, or to a built-in
+//! that promises no accuracy there.
 
 use super::Warning;
 use super::confirm::Judge;
@@ -7,7 +8,8 @@ use super::draw::Draws;
 use super::padded::position;
 use super::search::budget;
 use super::trial::{Data, Element, Runner};
-use actlow_ir::{DType, Func, NodeId, Op, reference};
+use actlow_ir::target::Accuracy;
+use actlow_ir::{DType, Func, Interval, NodeId, Op, Program, reference};
 
 const MIXTURES: usize = 100;
 
@@ -17,10 +19,30 @@ const MOST_VERIFIED: usize = 12;
 /// Values at which tails and small corrections start to drown, besides those of [`Draws`].
 const TAILS: [f64; 6] = [-4.0, 4.0, -3.0, 3.0, 1e-4, -1e-4];
 
-/// One warning for each op that is seen to cancel, at the plainest input that shows it.
+/// One warning for each op that is seen to lose digits, at the plainest input that shows it.
 pub fn warnings(judge: &Judge<'_>) -> Vec<Warning> {
+    let mut warnings = under(judge, None);
+    // By default the machine rounds every built-in correctly.
+    if judge.program.graph().live().any(|(id, _)| unbounded_outside(judge.program, id).is_some()) {
+        warnings.extend(under(judge, Some(0)));
+    }
+    warnings
+}
+
+/// The operands outside which the op `id` has no error bound, if there are such.
+pub fn unbounded_outside(program: &Program, id: NodeId) -> Option<Interval> {
+    let Op::Map(func) = program.graph()[id].op else {
+        return None;
+    };
+    match program.target().builtin(func)?.accuracy {
+        Accuracy::Absolute { range, ulp_elsewhere: None, .. } if range != Interval::ALL => Some(range),
+        _ => None,
+    }
+}
+
+fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
     let graph = judge.program.graph();
-    let Some(runner) = Runner::new(judge.program, None) else {
+    let Some(runner) = Runner::new(judge.program, habits) else {
         return Vec::new();
     };
     let mut draws = Draws::new(graph);
@@ -42,7 +64,7 @@ pub fn warnings(judge: &Judge<'_>) -> Vec<Warning> {
         for (output, tensor) in trial.outputs.iter().enumerate() {
             let dtype = graph[graph.outputs()[output].node].ty.dtype;
             let suspect = tensor.values.iter().enumerate().find_map(|(at, &element)| {
-                let node = culprit(judge, element, dtype)?;
+                let node = culprit(judge, element, dtype, habits)?;
                 warnings
                     .iter()
                     .all(|known| known.node != node)
@@ -58,24 +80,25 @@ pub fn warnings(judge: &Judge<'_>) -> Vec<Warning> {
                     (output, &index),
                     tensor.values[at],
                 ));
-            }
-        }
-    }
-    warnings
-}
+            } } }
+warnings.iter_mut().for_each(|warning| warning.witness.habits = habits);
+warnings }
 
 /// The error, in units in the last place, at which about half of a type's digits are gone.
 fn half_the_digits(dtype: DType) -> f64 {
     dtype.epsilon().sqrt().recip().max(64.0)
 }
 
-/// The op that cancelled, if `element` has lost half its digits that way.
-fn culprit(judge: &Judge<'_>, element: Element, dtype: DType) -> Option<NodeId> {
+/// The op to blame, if `element` has lost half its digits in a way that is warned of.
+fn culprit(judge: &Judge<'_>, element: Element, dtype: DType, habits: Option<u64>) -> Option<NodeId> {
     let graph = judge.program.graph();
     let node = element
         .blurred_at
         .filter(|_| element.cause.is_none() && dtype.is_float())?;
-    let cancels = match graph[node].op {
+    let is_blamed = match graph[node].op {
+_ if habits.is_some() => {
+unbounded_outside(judge.program, node).is_some() && (element.value - element.guess).abs() > 0.01
+}
         Op::Map(Func::Add | Func::Sub | Func::Fma) => true,
         // A logarithm near 1 cancels too, but that of a reduced sum is only held to an absolute error.
         Op::Map(Func::Log | Func::Log2) => {
@@ -87,7 +110,7 @@ fn culprit(judge: &Judge<'_>, element: Element, dtype: DType) -> Option<NodeId> 
         _ => false,
     };
     let is_normal = element.guess.abs() >= dtype.min_normal().max(super::HARMLESS);
-    (cancels && is_normal && element.error(dtype) > half_the_digits(dtype)).then_some(node)
+    (is_blamed && is_normal && element.error(dtype) > half_the_digits(dtype)).then_some(node)
 }
 
 /// The warning, if the reference agrees and the problem's own conditioning does not excuse the error.
@@ -113,7 +136,7 @@ fn verify(
         node,
         origin: graph[node].origin,
         op: graph[node].op.name(),
-        message: describe::cancellation(judge, node),
+        message: describe::warning(judge, node),
         witness: judge.witness(data, output, index, element),
         ulp,
     })
