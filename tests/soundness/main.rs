@@ -15,6 +15,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 const QUICK: Range<u64> = 0..500;
 
@@ -66,7 +67,7 @@ fn examine(seed: u64) -> Outcome<Vec<(&'static str, Verdict)>> {
     let source = graphs::random(&mut rng);
     let target = Target::all().swap_remove(rng.usize(..4));
     let mut verdicts = Vec::new();
-    let mut steps = || -> Outcome {
+    let steps = || -> Outcome {
         let graph = text::parse(&source).map_err(say)?;
         let written = actlow_passes::expand::as_written(&graph, &target).map_err(say)?;
         let report = hold_to_verdict(&graph, &written, seed % THOROUGH == 1, &mut rng)?;
@@ -82,7 +83,9 @@ fn examine(seed: u64) -> Outcome<Vec<(&'static str, Verdict)>> {
         }
         Ok(())
     };
-    steps().map_err(|why| format!("seed {seed} on {}: {why}\n{source}", target.name))?;
+    let outcome =
+        catch_unwind(AssertUnwindSafe(steps)).unwrap_or_else(|_| Err("it panicked".into()));
+    outcome.map_err(|why| format!("seed {seed} on {}: {why}\n{source}", target.name))?;
     Ok(verdicts)
 }
 

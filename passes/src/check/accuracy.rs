@@ -23,7 +23,12 @@ const TAILS: [f64; 6] = [-4.0, 4.0, -3.0, 3.0, 1e-4, -1e-4];
 pub fn warnings(judge: &Judge<'_>) -> Vec<Warning> {
     let mut warnings = under(judge, None);
     // By default the machine rounds every built-in correctly.
-    if judge.program.graph().live().any(|(id, _)| unbounded_outside(judge.program, id).is_some()) {
+    if judge
+        .program
+        .graph()
+        .live()
+        .any(|(id, _)| unbounded_outside(judge.program, id).is_some())
+    {
         warnings.extend(under(judge, Some(0)));
     }
     warnings
@@ -35,7 +40,11 @@ pub fn unbounded_outside(program: &Program, id: NodeId) -> Option<Interval> {
         return None;
     };
     match program.target().builtin(func)?.accuracy {
-        Accuracy::Absolute { range, ulp_elsewhere: None, .. } if range != Interval::ALL => Some(range),
+        Accuracy::Absolute {
+            range,
+            ulp_elsewhere: None,
+            ..
+        } if range != Interval::ALL => Some(range),
         _ => None,
     }
 }
@@ -80,9 +89,14 @@ fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
                     (output, &index),
                     tensor.values[at],
                 ));
-            } } }
-warnings.iter_mut().for_each(|warning| warning.witness.habits = habits);
-warnings }
+            }
+        }
+    }
+    warnings
+        .iter_mut()
+        .for_each(|warning| warning.witness.habits = habits);
+    warnings
+}
 
 /// The error, in units in the last place, at which about half of a type's digits are gone.
 fn half_the_digits(dtype: DType) -> f64 {
@@ -90,15 +104,21 @@ fn half_the_digits(dtype: DType) -> f64 {
 }
 
 /// The op to blame, if `element` has lost half its digits in a way that is warned of.
-fn culprit(judge: &Judge<'_>, element: Element, dtype: DType, habits: Option<u64>) -> Option<NodeId> {
+fn culprit(
+    judge: &Judge<'_>,
+    element: Element,
+    dtype: DType,
+    habits: Option<u64>,
+) -> Option<NodeId> {
     let graph = judge.program.graph();
     let node = element
         .blurred_at
         .filter(|_| element.cause.is_none() && dtype.is_float())?;
     let is_blamed = match graph[node].op {
-_ if habits.is_some() => {
-unbounded_outside(judge.program, node).is_some() && (element.value - element.guess).abs() > 0.01
-}
+        _ if habits.is_some() => {
+            unbounded_outside(judge.program, node).is_some()
+                && (element.value - element.guess).abs() > 0.01
+        }
         Op::Map(Func::Add | Func::Sub | Func::Fma) => true,
         // A logarithm near 1 cancels too, but that of a reduced sum is only held to an absolute error.
         Op::Map(Func::Log | Func::Log2) => {

@@ -65,9 +65,14 @@ pub fn finding(
 }
 
 pub fn warning(judge: &Judge<'_>, id: NodeId) -> String {
-    let (subject, target) = (subject(judge, &judge.program.graph()[id]), &judge.program.target().name);
+    let (subject, target) = (
+        subject(judge, &judge.program.graph()[id]),
+        &judge.program.target().name,
+    );
     match unbounded_outside(judge.program, id) {
-        Some(Interval { lo, hi }) => format!("{subject} has no accuracy outside [{lo:.2}, {hi:.2}] on {target}"),
+        Some(Interval { lo, hi }) => {
+            format!("{subject} has no accuracy outside [{lo:.2}, {hi:.2}] on {target}")
+        }
         None => format!("{subject} loses digits to cancellation on {target}"),
     }
 }

@@ -125,13 +125,15 @@ fn refute(
 fn with_fused_products(program: &Program, nodes: impl Iterator<Item = NodeId>) -> Vec<bool> {
     use actlow_ir::Func::{Add, Mul, Sub};
     let (graph, fuses) = (program.graph(), program.target().fuses);
-let mut marked = vec![false; graph.nodes().len()];
+    let mut marked = vec![false; graph.nodes().len()];
     for id in nodes {
         marked[id.index()] = true;
         for &arg in &graph[id].args {
-            marked[arg.index()] |= fuses && matches!((&graph[id].op, &graph[arg].op),
-                (Op::Map(Add | Sub), Op::Map(Mul))
-            );
+            marked[arg.index()] |= fuses
+                && matches!(
+                    (&graph[id].op, &graph[arg].op),
+                    (Op::Map(Add | Sub), Op::Map(Mul))
+                );
         }
     }
     marked

@@ -5,8 +5,8 @@
 //! it is left in doubt, a search runs the program on concrete inputs, and one that faults earns
 //! [`Verdict::Refuted`]. `docs/proofs.md` says what a proof assumes and leaves out.
 
-mod axes;
 mod accuracy;
+mod axes;
 mod confirm;
 mod describe;
 mod draw;

@@ -9,7 +9,15 @@ use actlow_ir::{Graph, Interval, Program, Target};
 use std::ops::RangeInclusive;
 
 /// Ranges in which most formulas are at ease.
-const STARTS: [(f64, f64); 7] = [(-1e-3, 1e-3), (0.99, 1.0), (0.49, 0.5), (2.0, 2.1), (-0.5, -0.49), (10.0, 11.0), (-1e-20, 1e-20)];
+const STARTS: [(f64, f64); 7] = [
+    (-1e-3, 1e-3),
+    (0.99, 1.0),
+    (0.49, 0.5),
+    (2.0, 2.1),
+    (-0.5, -0.49),
+    (10.0, 11.0),
+    (-1e-20, 1e-20),
+];
 
 /// Ranges of sizes to fall back on.
 const SIZES: [RangeInclusive<u64>; 5] = [1..=u64::MAX, 2..=u64::MAX, 1..=4096, 2..=4096, 2..=2];
@@ -88,8 +96,14 @@ impl Widening<'_> {
                 [sizes.start(), sizes.end()].map(|size| *size.clamp(own.start(), own.end()));
             self.graph.promise_dim(name, lo..=hi).ok();
         }
-        let everywhere = |(lo, hi)| vec![Interval::new(lo, hi); original.inputs().len()];
-        let unchanged = (sizes != &SIZES[0]).then(|| self.admitted.clone());
+        let admitted = self.admitted.clone();
+        let everywhere = |(lo, hi)| {
+            admitted
+                .iter()
+                .map(|&own| near(Interval::new(lo, hi), own))
+                .collect()
+        };
+        let unchanged = (sizes != &SIZES[0]).then(|| admitted.clone());
         unchanged
             .into_iter()
             .chain(STARTS.map(everywhere))
@@ -175,6 +189,19 @@ impl Widening<'_> {
         }
         narrowed
     }
+}
+
+/// The part of `start` that is admitted, or else a sliver at the nearest end. A single value would
+/// be a promise of no use.
+fn near(start: Interval, admitted: Interval) -> Interval {
+    let inside = start.clamp(admitted);
+    let sliver = if inside.lo == 0.0 {
+        1e-3
+    } else {
+        0.01 * inside.magnitude()
+    };
+    let width = if inside.lo == inside.hi { sliver } else { 0.0 };
+    Interval::new(inside.lo - width, inside.hi + width).clamp(admitted)
 }
 
 /// The numbers of two digits from 1e-38 to 9.9e38.

@@ -471,9 +471,18 @@ fn cancellation_is_a_warning() {
 
 #[test]
 fn a_wave_outside_its_range_is_a_warning() {
-    let report = |bound| judge(&format!("input x: f32[n] in [0, {bound}]; output y = 2 * sin(x)"), "metal", &THOROUGH);
+    let report = |bound| {
+        judge(
+            &format!("input x: f32[n] in [0, {bound}]; output y = 2 * sin(x)"),
+            "metal",
+            &THOROUGH,
+        )
+    };
     assert_eq!(report(100).verdict, Verdict::Proved);
-    assert_eq!(report(100).warnings[0].message, "sin has no accuracy outside [-3.14, 3.14] on metal");
+    assert_eq!(
+        report(100).warnings[0].message,
+        "sin has no accuracy outside [-3.14, 3.14] on metal"
+    );
     assert_eq!(report(3).warnings, []);
 }
 
