@@ -34,6 +34,8 @@ pub(crate) struct Code<'a> {
 #[derive(Default)]
 struct Block {
     id: usize,
+    /// The condition under which it runs, unless it is a loop or the whole kernel.
+    condition: Option<Operand>,
     statements: Vec<Statement>,
     known: FxHashMap<Expr, Operand>,
 }
@@ -343,10 +345,11 @@ impl<'a> Code<'a> {
 
     /// Emits `body` under a condition.
     pub fn when(&mut self, condition: Operand, body: impl FnOnce(&mut Self)) {
-        if condition == TRUE {
+        let is_known = |block: &Block| block.condition == Some(condition);
+        if condition == TRUE || self.open.iter().any(is_known) {
             return body(self);
         }
-        let block = self.block(body);
+        let block = self.block(Some(condition), body);
         self.push(Statement::If(condition, block));
     }
 
@@ -372,7 +375,7 @@ impl<'a> Code<'a> {
     /// Emits `body` for each number below `count`.
     pub fn repeat(&mut self, count: Operand, body: impl FnOnce(&mut Self, Operand)) {
         let mut counter = Var(0);
-        let body = self.block(|code| {
+        let body = self.block(None, |code| {
             counter = code.variable(code.open.len() - 1, Scalar::U32);
             body(code, Operand::Var(counter));
         });
@@ -383,9 +386,14 @@ impl<'a> Code<'a> {
         });
     }
 
-    fn block(&mut self, body: impl FnOnce(&mut Self)) -> Vec<Statement> {
+    fn block(
+        &mut self,
+        condition: Option<Operand>,
+        body: impl FnOnce(&mut Self),
+    ) -> Vec<Statement> {
         self.open.push(Block {
             id: self.blocks,
+            condition,
             ..Block::default()
         });
         self.blocks += 1;

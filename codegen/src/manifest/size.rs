@@ -24,6 +24,8 @@ pub enum Size {
     Mul(Box<[Size; 2]>),
     /// `a / b` rounded down, or 0 if `b` is 0.
     Div(Box<[Size; 2]>),
+    /// `a / b` rounded up, or 0 if `b` is 0.
+    DivCeil(Box<[Size; 2]>),
     /// `a % b`, or 0 if `b` is 0.
     Rem(Box<[Size; 2]>),
     /// The smaller of the two.
@@ -53,6 +55,7 @@ impl Size {
             Self::Sub(pair) => (pair, u64::saturating_sub),
             Self::Mul(pair) => (pair, u64::saturating_mul),
             Self::Div(pair) => (pair, |a, b| a.checked_div(b).unwrap_or(0)),
+            Self::DivCeil(pair) => (pair, |a, b| if b == 0 { 0 } else { a.div_ceil(b) }),
             Self::Rem(pair) => (pair, |a, b| a.checked_rem(b).unwrap_or(0)),
             Self::Min(pair) => (pair, u64::min),
             Self::Max(pair) => (pair, u64::max),
@@ -89,8 +92,10 @@ impl Size {
     }
 
     pub(crate) fn div_ceil(self, divisor: impl Into<Self>) -> Self {
-        let divisor = divisor.into();
-        (self + (divisor.clone() - 1)) / divisor
+        match divisor.into() {
+            Self::Fixed(1) => self,
+            divisor => Self::DivCeil(Box::new([self, divisor])).folded(),
+        }
     }
 
     /// Whether every condition holds.

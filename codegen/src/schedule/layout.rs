@@ -3,7 +3,7 @@
 use super::Context;
 use super::limits::VECTOR_BYTES;
 use crate::emit::Port;
-use crate::fuse::{Kind, Region};
+use crate::fuse::{Kind, Region, Write};
 use crate::index::{Atom, Index};
 use crate::manifest::{Size, Slot};
 use actlow_ir::{Dim, Type};
@@ -38,8 +38,8 @@ pub(super) fn accesses<'a>(cx: &Context<'a>, region: &'a Region) -> Vec<Access<'
         .collect()
 }
 
-impl<'a> From<&'a crate::fuse::Write> for Access<'a> {
-    fn from(write: &'a crate::fuse::Write) -> Self {
+impl<'a> From<&'a Write> for Access<'a> {
+    fn from(write: &'a Write) -> Self {
         Self {
             slot: write.slot,
             ty: &write.ty,

@@ -14,20 +14,19 @@ use actlow_ir::{Dim, Op};
 use smallvec::smallvec;
 
 const DEPTH: u32 = 8;
-/// The longest contiguous row for a small team.
+/// The longest row for a small team.
 const SHORT: u64 = 512;
 
 pub(super) fn variants(cx: &Context, region: &Region, scan: ValueId) -> Vec<Choice> {
-    let (classes, vector) = if region.space.innermost().folded {
-        let classes = [(16, SHORT), (256, Dim::MAX)];
-        let classes = classes.map(|(members, longest)| (Tiling::along(members, DEPTH, 1), longest));
-        (classes.to_vec(), Layout::vector_for_fold(cx, region))
+    let ([small, large], vector) = if region.space.innermost().folded {
+        let tilings = [16, 256].map(|members| Tiling::along(members, DEPTH, 1));
+        (tilings, Layout::vector_for_fold(cx, region))
     } else {
-        (vec![(Tiling::across(8, DEPTH), Dim::MAX)], None)
+        ([8, 64].map(|members| Tiling::across(members, DEPTH)), None)
     };
     let (length, scalar) = (Size::from(region.space.row_length()), Layout::scalar(cx));
     let mut choices = Vec::new();
-    for (tiling, longest) in classes {
+    for (tiling, longest) in [(small, SHORT), (large, Dim::MAX)] {
         let fits = if longest == Dim::MAX {
             Size::Fixed(1)
         } else {

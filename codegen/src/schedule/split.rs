@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::rows::Rows;
 use super::strip::Evaluator;
 use super::{Context, Draft};
-use crate::emit::{Code, Element, accumulate, words};
+use crate::emit::{Code, Element, Monoid, accumulate, words};
 use crate::fuse::{Kind, Region, ValueId};
 use crate::kernel::{Address, Operand, Statement};
 use crate::manifest::{Size, Slot};
@@ -203,7 +203,7 @@ impl Workspace {
         tile: Option<Operand>,
     ) -> Vec<Element> {
         let places = self.addresses(code, rows, stage, tile);
-        let load = |(monoid, addresses): (crate::emit::Monoid, Vec<Address>)| {
+        let load = |(monoid, addresses): (Monoid, Vec<Address>)| {
             let words: Element = addresses
                 .into_iter()
                 .map(|address| code.load(address)[0])

@@ -34,11 +34,7 @@ impl Strip {
 }
 
 /// Runs `each` on every strip under its guard, testing once for neighbours that share one.
-pub(super) fn guarded(
-    code: &mut Code,
-    strips: &mut [Strip],
-    mut each: impl FnMut(&mut Code, &mut Strip),
-) {
+fn guarded(code: &mut Code, strips: &mut [Strip], mut each: impl FnMut(&mut Code, &mut Strip)) {
     for group in strips.chunk_by_mut(|a, b| a.guard == b.guard) {
         code.when(group[0].guard, |code| {
             group.iter_mut().for_each(|strip| each(code, strip))
@@ -329,12 +325,20 @@ impl Evaluator<'_> {
         writes: &[&Write],
     ) {
         let needed = self.region.needed(writes.iter().map(|write| write.value));
-        self.fetch(code, strips, &needed, row.is_some());
-        guarded(code, strips, |code, strip| {
-            self.compute(code, row, strip, &needed);
-            writes
-                .iter()
-                .for_each(|write| self.store(code, row, strip, write));
+        let common = match strips {
+            [first, rest @ ..] if rest.iter().all(|strip| strip.guard == first.guard) => {
+                first.guard
+            }
+            _ => TRUE,
+        };
+        code.when(common, |code| {
+            self.fetch(code, strips, &needed, row.is_some());
+            guarded(code, strips, |code, strip| {
+                self.compute(code, row, strip, &needed);
+                writes
+                    .iter()
+                    .for_each(|write| self.store(code, row, strip, write));
+            });
         });
     }
 }

@@ -3,6 +3,7 @@
 //! The graphs here are run op for op, without rewriting. Most are given small whole numbers, on
 //! which every order of arithmetic is exact, so that results must match to the bit.
 
+mod benchmark;
 mod bits;
 mod elements;
 mod fusion;

@@ -1,0 +1,94 @@
+#!/usr/bin/env python3
+"""Times the kernels of benches/cases beside a copy, PyTorch, torch.compile and XLA.
+
+The peers need a CUDA GPU, `torch` and `jax`. With `--device wgpu` only actlow and the copy run.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+CASES = Path(__file__).parent / "cases"
+INPUT = re.compile(r"^input \w+: (\w+)(\[[\d, ]*\])", re.MULTILINE)
+# Below this a launch takes longer than its memory traffic, so the copy is no floor.
+LARGE_BYTES = 1 << 25
+
+
+@dataclass
+class Result:
+    """One case's times, in microseconds."""
+
+    actlow: float
+    copy: float
+    peers: dict[str, float]
+    is_large: bool
+
+
+def measure(case: Path, actlow: Path, device: str) -> Result:
+    command = [actlow, "bench", case, "--device", device, "--json"]
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, check=True
+    )
+    report = json.loads(done.stdout)
+    is_large = report["copy"]["bytes_moved"] >= LARGE_BYTES
+    times: dict[str, float] = {}
+    if device == "cuda":
+        import peers
+
+        inputs = [
+            (dtype, json.loads(shape))
+            for dtype, shape in INPUT.findall(case.read_text())
+        ]
+        times = peers.measure(case.stem.split("-")[0], inputs, is_large)
+    return Result(report["median_us"], report["copy"]["median_us"], times, is_large)
+
+
+def summarise(results: list[Result]) -> None:
+    if ratios := [result.actlow / result.copy for result in results if result.is_large]:
+        mean = statistics.geometric_mean(ratios)
+        print(
+            f"# actlow over the copy, geometric mean of {len(ratios)} large cases: {mean:.3f}"
+        )
+    if gains := [min(it.peers.values()) / it.actlow for it in results if it.peers]:
+        mean = statistics.geometric_mean(gains)
+        print(
+            f"# the best peer over actlow: geometric mean {mean:.3f}, least {min(gains):.3f}"
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("actlow", type=Path, help="the command, built with --release")
+    parser.add_argument("--device", choices=["cuda", "wgpu"], default="cuda")
+    parser.add_argument(
+        "--only", default="", help="a part of the names of the cases to run"
+    )
+    args = parser.parse_args()
+    cases = [case for case in sorted(CASES.glob("*.graph")) if args.only in case.stem]
+    if not cases:
+        parser.error(f"no case has `{args.only}` in its name")
+
+    columns = ["eager", "compiled", "xla"]
+    print("case", *(f"{name}_us" for name in ["actlow", "copy", *columns]), sep="\t")
+    results = []
+    for case in cases:
+        try:
+            result = measure(case, args.actlow, args.device)
+        except subprocess.CalledProcessError as failure:
+            print(f"{case.stem}: {failure.stderr.decode().strip()}", file=sys.stderr)
+            continue
+        results.append(result)
+        times = [result.actlow, result.copy, *map(result.peers.get, columns)]
+        cells = ["-" if time is None else f"{time:.1f}" for time in times]
+        print(case.stem, *cells, sep="\t", flush=True)
+    summarise(results)
+    return int(len(results) < len(cases))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

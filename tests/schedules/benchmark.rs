@@ -1,0 +1,63 @@
+//! What the benchmark's cases ask of a device, which stands in for their time where there is none.
+
+use crate::targets;
+use actlow::{Target, Verdict, explain, lower, text};
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+/// The name and the text of each case.
+fn cases() -> Vec<(String, String)> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/cases");
+    let case = |path: &Path| {
+        let name = path.file_stem().unwrap().to_string_lossy().into_owned();
+        (name, fs::read_to_string(path).unwrap())
+    };
+    let files = fs::read_dir(folder).unwrap();
+    let mut cases: Vec<_> = files.map(|file| case(&file.unwrap().path())).collect();
+    cases.sort();
+    cases
+}
+
+#[test]
+fn every_case_is_proved_and_has_its_schedule() {
+    let mut unproved = Vec::new();
+    for (target, label) in targets().iter().zip(["metal", "wgsl", "sm_80", "sm_90"]) {
+        let mut table = String::new();
+        for (name, source) in cases() {
+            let explained = explain(&text::parse(&source).unwrap(), target).unwrap();
+            if explained.lowered.report.verdict != Verdict::Proved {
+                unproved.push(format!("{name} on {label}"));
+            }
+            let moved: u64 = explained.launches.iter().map(|cost| cost.bytes_moved).sum();
+            let ratio = moved as f64 / explained.least_bytes as f64;
+            writeln!(table, "{name}: {ratio:.2} times the least bytes").unwrap();
+            for cost in &explained.launches {
+                writeln!(
+                    table,
+                    "    {} x {} threads, loads of {}, {} shared: {}",
+                    cost.groups, cost.threads, cost.load_width, cost.shared_bytes, cost.schedule
+                )
+                .unwrap();
+            }
+        }
+        insta::assert_snapshot!(label, table);
+    }
+    assert!(unproved.is_empty(), "not proved: {unproved:?}");
+}
+
+#[test]
+fn no_case_spills_registers() {
+    for arch in [80, 90] {
+        let target = &Target::ptx(arch);
+        for (name, source) in cases() {
+            let lowered = lower(&text::parse(&source).unwrap(), target).unwrap();
+            for step in &lowered.manifest.steps {
+                for &kernel in &step.variants[0].kernels {
+                    let outcome = actlow_harness::validate(&lowered.sources[kernel], target);
+                    outcome.unwrap_or_else(|error| panic!("{name} on sm_{arch}: {error}"));
+                }
+            }
+        }
+    }
+}
