@@ -61,3 +61,18 @@ fn no_case_spills_registers() {
         }
     }
 }
+
+#[test]
+fn no_class_of_a_named_length_spills_registers() {
+    let inputs = "input x: f16[rows, n] in [-99, 99]\ninput w: f16[n] in [-9, 9]\n";
+    for (arch, op) in [(80, "softmax(x, axis=1)"), (90, "layer_norm(x, w, -w * w)")] {
+        let (source, target) = (format!("{inputs}output y = {op}"), Target::ptx(arch));
+        for text in lower(&text::parse(&source).unwrap(), &target)
+            .unwrap()
+            .sources
+        {
+            let outcome = actlow_harness::validate(&text, &target);
+            outcome.unwrap_or_else(|error| panic!("{}: {error}", text.lines().next().unwrap()));
+        }
+    }
+}

@@ -88,8 +88,9 @@ pub(super) fn classes(cx: &Context, region: &Region) -> Vec<Class> {
     };
     let (resident, streamed, split, longest_streamed) = if across {
         let tiling = |members| Tiling::across(members, 32 / lanes);
-        let largest = limits.threads.min(512) / 4;
-        let resident = [1, 8, 32, largest].map(tiling).to_vec();
+        let members = limits.threads.min(512) / 4;
+        let largest = Tiling::across(members, 4096 / lanes / members);
+        let resident = vec![tiling(1), tiling(8), tiling(32), largest];
         (resident, tiling(32), tiling(32), LONGEST_STREAMED_ACROSS)
     } else {
         let streamed = Tiling::along(limits.threads.min(512), 16, 1);
@@ -128,6 +129,7 @@ fn resident_along(cx: &Context) -> Vec<Tiling> {
         // Several small groups to a multiprocessor hide each other's barriers; one large one cannot.
         _ if cx.limits.clusters => &[(256, 32, 4), (256, 32, 8), (512, 32, 8)],
         ..=256 => &[(256, 64, 1)],
+        257..=512 => &[(512, 32, 1), (512, 64, 1)],
         _ => &[(512, 32, 1), (1024, 32, 1)],
     };
     let tilings = short.iter().chain(long);

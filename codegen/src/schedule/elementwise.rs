@@ -152,7 +152,7 @@ fn grid(items: Size, depth: u32) -> Grid {
 fn run(code: &mut Code, eval: Evaluator, places: &[(Operand, Operand)], lanes: u32) {
     let strips = places
         .iter()
-        .map(|&(first, exists)| eval.strip(code, None, first, lanes, exists));
+        .map(|&(first, exists)| eval.strip(code, None, &[first], lanes, exists));
     let mut strips: Vec<_> = strips.collect();
     eval.finish(code, None, &mut strips, &eval.region.writes_that(false));
 }

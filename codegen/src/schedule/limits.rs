@@ -31,7 +31,8 @@ impl Limits {
             buffers: 8,
             threads: 256,
             groups: 65_535,
-            registers: [128, 1 << 16],
+            // Neither WebGPU nor Metal states a figure, so this is a guess on the low side.
+            registers: [128, 3 << 14],
             shuffles: false,
             clusters: false,
             typed_buffers: true,

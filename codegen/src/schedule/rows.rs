@@ -5,7 +5,7 @@ use super::layout::{multiple, vector_lanes};
 use super::strip::{Evaluator, Strip, contributions};
 use super::team::Team;
 use super::{Draft, Grid, below};
-use crate::emit::{Code, Element, Monoid, TRUE};
+use crate::emit::{Code, Element, Monoid, TRUE, ZERO};
 use crate::fuse::{Kind, ValueId};
 use crate::kernel::Operand;
 use crate::manifest::Size;
@@ -64,7 +64,7 @@ impl<'a> Rows<'a> {
             let slot = code.mad(block, formation.teams, team.number);
             let first = code.mul(slot, lanes);
             let exists = below(code, first, &space.rows().into(), together.into());
-            let strip = eval.strip(code, None, first, lanes, exists);
+            let strip = eval.strip(code, None, &[first], lanes, exists);
             let mut rows = Self {
                 eval,
                 tiling,
@@ -97,49 +97,69 @@ impl<'a> Rows<'a> {
         )
     }
 
-    /// The thread's strips in a tile of a reduction.
+    /// The elements in a vector along the row, and how many of them a thread takes together.
     ///
     /// Which elements a thread takes fixes the bits, so it cannot depend on alignment. Threads take
     /// turns by vectors if the length allows those at all, and else by single elements.
-    pub fn strips(&self, code: &mut Code, tile: Operand) -> Vec<Strip> {
-        let Evaluator { cx, region, .. } = self.eval;
-        let size = u64::from(self.tiling.formation.size());
-        let (lanes, step) = self.lanes();
-        let vector = if self.tiling.formation.across {
-            1
-        } else {
-            vector_lanes(cx, region)
-        };
-        let by_vectors = match step {
+    fn turn(&self) -> (u64, Size) {
+        let Evaluator { cx, region, layout } = self.eval;
+        if self.tiling.formation.across {
+            return (1, Size::Fixed(1));
+        }
+        let vector = vector_lanes(cx, region);
+        let by_vectors = match layout.lanes {
             1 => multiple(&region.space.innermost().extent, vector),
             _ => Size::Fixed(1),
         };
-        let vector = u64::from(vector);
-        let member_stride = by_vectors.clone() * (vector - 1) + 1;
-        let lane_stride = Size::Fixed(size) - by_vectors * (size - 1);
-        let (member, stride) = (self.team.position(code), code.size(lane_stride.clone()));
-        let spacing = code.size(member_stride.clone());
+        (vector.into(), (by_vectors * u64::from(vector)).max(1))
+    }
+
+    /// The thread's strips in a tile of a reduction.
+    pub fn strips(&self, code: &mut Code, tile: Operand) -> Vec<Strip> {
+        let size = u64::from(self.tiling.formation.size());
+        let ((lanes, step), (vector, turn)) = (self.lanes(), self.turn());
+        let lane_stride = (turn.clone().at_most(1) * size).max(1);
+        let (member, spacing) = (self.team.position(code), code.size(turn.clone()));
         let start = code.mul(tile, self.tiling.length() as u32);
         let first = code.mad(member, spacing, start);
+        let owned = self.owned(code, first, &turn);
+        let is_full = self.length().divisible_by(self.tiling.length() as u32) == Size::Fixed(1);
         let mut strips = Vec::new();
         for nth in (0..u64::from(self.tiling.depth)).step_by(step as usize) {
             let (vectors, lane) = (nth / vector * vector * size, nth % vector);
             let lowest = lane_stride.clone() * lane + vectors;
-            let highest = lowest.clone() + member_stride.clone() * (size - 1);
-            let offset = code.mad(stride, lane as u32, vectors as u32);
-            let column = code.add(first, offset);
-            let is_short = |than: Size| self.length().at_most(than).as_fixed();
-            let exists = match (is_short(lowest), is_short(highest)) {
-                (Some(1), _) => continue,
-                (_, Some(0)) if start == Operand::U32(0) => TRUE,
-                _ => below(code, column, &self.length(), self.tiling.length()),
+            let highest = lowest.clone() + turn.clone() * (size - 1);
+            let is_past_end = |column: Size| self.length().at_most(column).as_fixed();
+            let exists = match (is_past_end(lowest), is_past_end(highest)) {
+                (Some(1), _) => break,
+                (_, Some(0)) if start == ZERO || is_full => TRUE,
+                _ => code.lt(nth as u32, owned),
             };
+            let stride = code.size(lane_stride.clone());
+            let column = [
+                first,
+                code.mul(stride, lane as u32),
+                (vectors as u32).into(),
+            ];
             strips.push(
                 self.eval
-                    .strip(code, Some(&self.strip), column, lanes, exists),
+                    .strip(code, Some(&self.strip), &column, lanes, exists),
             );
         }
         strips
+    }
+
+    /// How many elements fall to the thread from column `first` to the end of the row.
+    fn owned(&self, code: &mut Code, first: Operand, turn: &Size) -> Operand {
+        let length = code.size(self.length());
+        let passed = code.min(first, length);
+        let left = code.sub(length, passed);
+        let turn = code.size(turn.clone());
+        let round = code.mul(turn, self.tiling.formation.size());
+        let slack = code.sub(round, 1);
+        let padded = code.add(left, slack);
+        let turns = code.div(padded, round);
+        code.mul(turns, turn)
     }
 
     /// The thread's strips in a tile, if it is to have consecutive elements of a row of `length`.
@@ -158,7 +178,7 @@ impl<'a> Rows<'a> {
             (
                 column,
                 self.eval
-                    .strip(code, Some(&self.strip), column, lanes, exists),
+                    .strip(code, Some(&self.strip), &[column], lanes, exists),
             )
         };
         (0..self.tiling.depth)

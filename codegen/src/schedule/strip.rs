@@ -8,7 +8,11 @@ use crate::index::{Atom, Index};
 use crate::kernel::Operand;
 use crate::manifest::{Size, Slot};
 use actlow_ir::{Dim, Op};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
+
+/// A coordinate as terms still to be added, with those that strips share first. Adding each strip's
+/// own last keeps it from taking a register for as long as the strip lives.
+type Coordinate = SmallVec<[Operand; 4]>;
 
 /// Neighbouring places along the innermost run that all exist, or all do not, and what a thread
 /// knows there. A strip without a row strip is one itself, and holds the values that do not vary.
@@ -17,17 +21,17 @@ pub(super) struct Strip {
     pub guard: Operand,
     pub lanes: u32,
     /// Those of the first place, along each run.
-    pub coordinates: Vec<Operand>,
+    coordinates: Vec<Coordinate>,
     fetched: Vec<Vec<Fetched>>,
     /// Each value, in each lane so far.
     pub values: Vec<Vec<Element>>,
 }
 
 impl Strip {
-    fn coordinates_of(&self, code: &mut Code, lane: u32) -> Vec<Operand> {
+    fn coordinates_of(&self, lane: u32) -> Vec<Coordinate> {
         let mut coordinates = self.coordinates.clone();
         if let Some(innermost) = coordinates.last_mut() {
-            *innermost = code.add(*innermost, lane);
+            innermost.push(lane.into());
         }
         coordinates
     }
@@ -85,25 +89,28 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
-    /// The strip at `index` among the folded runs if there is a `row`, and else among the others.
+    /// The strip at the sum of `index` among the folded runs if there is a `row`, and else among the others.
     pub fn strip(
         &self,
         code: &mut Code,
         row: Option<&Strip>,
-        index: Operand,
+        index: &[Operand],
         lanes: u32,
         guard: Operand,
     ) -> Strip {
         let runs = &self.region.space.runs;
-        let mut coordinates = row.map_or(vec![ZERO; runs.len()], |row| row.coordinates.clone());
+        let mut coordinates = row.map_or(vec![Coordinate::new(); runs.len()], |row| {
+            row.coordinates.clone()
+        });
         let own: Vec<_> = (0..runs.len())
             .filter(|&run| runs[run].folded == row.is_some())
             .collect();
-        let mut outer = index;
+        let mut outer = Coordinate::from(index);
         for &run in own.iter().skip(1).rev() {
+            let sum = outer.iter().fold(ZERO, |sum, &term| code.add(sum, term));
             let extent = code.divisor(&runs[run].extent);
-            coordinates[run] = code.rem(outer, extent);
-            outer = code.div(outer, extent);
+            coordinates[run] = smallvec![code.rem(sum, extent)];
+            outer = smallvec![code.div(sum, extent)];
         }
         if let Some(&first) = own.first() {
             coordinates[first] = outer;
@@ -167,7 +174,7 @@ impl Evaluator<'_> {
 
     /// The index in its buffer of the element that `access` touches in a lane.
     fn element(&self, code: &mut Code, strip: &Strip, lane: u32, access: &Access) -> Operand {
-        let coordinates = strip.coordinates_of(code, lane);
+        let coordinates = strip.coordinates_of(lane);
         let start = match access.slot {
             Slot::Scratch(_) => ZERO,
             slot => code.size(Size::Offset(slot)),
@@ -230,7 +237,7 @@ impl Evaluator<'_> {
                 code.count_as(dtype, size)
             }
             Op::Iota(axis) => {
-                let coordinates = strip.coordinates_of(code, lane);
+                let coordinates = strip.coordinates_of(lane);
                 let index = value.position.along(&node.ty.shape, *axis);
                 let index = evaluate(code, &index, &coordinates, ZERO);
                 code.count_as(dtype, index)
@@ -344,23 +351,25 @@ impl Evaluator<'_> {
 }
 
 /// `start + index`, summed outermost first so that places in one row share the first terms.
-fn evaluate(code: &mut Code, index: &Index, coordinates: &[Operand], start: Operand) -> Operand {
+fn evaluate(code: &mut Code, index: &Index, coordinates: &[Coordinate], start: Operand) -> Operand {
     let constant = code.size(&index.constant);
     let mut sum = code.add(start, constant);
     for (atom, factor) in &index.terms {
-        let term = match atom {
-            Atom::Coordinate(run, _) => coordinates[*run],
+        let terms = match atom {
+            Atom::Coordinate(run, _) => coordinates[*run].clone(),
             Atom::Quotient(inner, divisor) | Atom::Remainder(inner, divisor) => {
                 let inner = evaluate(code, inner, coordinates, ZERO);
                 let divisor = code.divisor(divisor);
-                match atom {
+                smallvec![match atom {
                     Atom::Quotient(..) => code.div(inner, divisor),
                     _ => code.rem(inner, divisor),
-                }
+                }]
             }
         };
         let factor = code.size(factor);
-        sum = code.mad(term, factor, sum);
+        sum = terms
+            .into_iter()
+            .fold(sum, |sum, term| code.mad(term, factor, sum));
     }
     sum
 }
