@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod memory;
 mod monoid;
+mod word;
 
 pub(crate) use code::{Code, TRUE, ZERO, intern};
 pub(crate) use element::{Element, words};

@@ -79,6 +79,17 @@ impl Region {
         args.copied().collect()
     }
 
+    /// The values that are written.
+    pub fn results(&self) -> Vec<ValueId> {
+        self.writes.iter().map(|write| write.value).collect()
+    }
+
+    /// What each pass over a row is for: the operands of each stage, and then the results.
+    pub fn passes(&self) -> Vec<Vec<ValueId>> {
+        let stages = self.stages().into_iter().map(|stage| self.operands(&stage));
+        stages.chain([self.results()]).collect()
+    }
+
     /// The writes that do, or do not, vary along a row.
     pub fn writes_that(&self, vary: bool) -> Vec<&Write> {
         let chosen = self.writes.iter().filter(|write| write.varies == vary);

@@ -11,6 +11,7 @@ use super::team::Formation;
 use crate::emit::words;
 use crate::fuse::{Kind, Region};
 use actlow_ir::Dim;
+use std::fmt;
 
 /// The longest row that one group reads again for each stage, in the hope that the cache holds it.
 const LONGEST_STREAMED: u64 = 1 << 17;
@@ -71,6 +72,24 @@ pub(super) struct Class {
     pub longest: u64,
 }
 
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let formation = self.tiling.formation;
+        let strided = if formation.across { "strided " } else { "" };
+        let how = match self.method {
+            Method::Resident => "in registers",
+            Method::Streamed => "streamed",
+            Method::Split => "split",
+        };
+        write!(f, "{strided}rows of up to {} {how}, ", self.longest)?;
+        match (formation.size(), formation.cluster) {
+            (1, _) => write!(f, "1 thread to a row"),
+            (size, 1) => write!(f, "{size} threads to a row"),
+            (size, groups) => write!(f, "{size} threads to a row in a cluster of {groups}"),
+        }
+    }
+}
+
 /// The classes for `region`, shortest rows first. The last takes any length, and the one before is
 /// streamed.
 pub(super) fn classes(cx: &Context, region: &Region) -> Vec<Class> {
@@ -88,12 +107,12 @@ pub(super) fn classes(cx: &Context, region: &Region) -> Vec<Class> {
     };
     let (resident, streamed, split, longest_streamed) = if across {
         let tiling = |members| Tiling::across(members, 32 / lanes);
-        let members = limits.threads.min(512) / 4;
+        let members = limits.roomy_threads() / 4;
         let largest = Tiling::across(members, 4096 / lanes / members);
         let resident = vec![tiling(1), tiling(8), tiling(32), largest];
         (resident, tiling(32), tiling(32), LONGEST_STREAMED_ACROSS)
     } else {
-        let streamed = Tiling::along(limits.threads.min(512), 16, 1);
+        let streamed = Tiling::along(limits.roomy_threads(), 16, 1);
         (
             resident_along(cx),
             streamed,
@@ -141,12 +160,7 @@ fn resident_along(cx: &Context) -> Vec<Tiling> {
 /// The most words that a thread keeps for one element: those that earlier stages left for later
 /// ones, and those that a stage loads before it starts.
 fn words_held(cx: &Context, region: &Region) -> u32 {
-    let stages = region
-        .stages()
-        .into_iter()
-        .map(|stage| region.operands(&stage));
-    let written = region.writes.iter().map(|write| write.value).collect();
-    let phases: Vec<Vec<_>> = stages.chain([written]).collect();
+    let phases = region.passes();
     let (mut made, mut last_read) = (
         vec![None; region.values.len()],
         vec![0; region.values.len()],

@@ -158,6 +158,5 @@ fn run(code: &mut Code, eval: Evaluator, places: &[(Operand, Operand)], lanes: u
 }
 
 fn bytes_moved(Evaluator { cx, region, .. }: Evaluator) -> Size {
-    cx.bytes_read(region, (0..region.values.len()).collect())
-        + cx.bytes_written(region, &region.writes)
+    cx.bytes_read(region, region.results()) + cx.bytes_written(region, &region.writes)
 }

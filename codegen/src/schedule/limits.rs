@@ -61,6 +61,11 @@ impl Limits {
         }
     }
 
+    /// The threads in the largest group that leaves each of them plenty of registers.
+    pub fn roomy_threads(&self) -> u32 {
+        self.threads.min(512)
+    }
+
     /// Whether each of a group's `threads` can keep `words` of data in registers.
     pub fn holds(&self, threads: u32, words: u32) -> bool {
         /// Addresses, conditions, values of the row and temporaries.

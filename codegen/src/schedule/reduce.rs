@@ -10,6 +10,7 @@ use crate::fuse::{Kind, Region};
 use crate::kernel::Operand;
 use crate::manifest::Size;
 use actlow_ir::Dim;
+use std::ops::Add;
 
 /// The most words that a thread loads at its start for the sake of later stages.
 const MOST_EARLY_WORDS: usize = 48;
@@ -75,72 +76,39 @@ fn whole_rows(eval: Evaluator, class: &Class) -> Draft {
         true => Size::from(region.space.row_length()).min(1),
         false => Size::Fixed(1),
     };
-    let (draft, how, passes) = if class.method == Method::Resident {
-        let all = (0..region.values.len()).collect();
-        (
-            Rows::kernel(eval, class.tiling, Size::Fixed(1), resident),
-            "in registers",
-            vec![all],
-        )
+    let is_resident = class.method == Method::Resident;
+    let draft = Rows::kernel(eval, class.tiling, Size::Fixed(1), |code, rows| {
+        if is_resident {
+            resident(code, rows);
+        } else {
+            streamed(code, rows, class.longest);
+        }
+    });
+    let passes = region.passes();
+    let read = if is_resident {
+        cx.bytes_read(region, passes.concat())
     } else {
-        let body = |code: &mut Code<'_>, rows: &mut Rows<'_>| streamed(code, rows, class.longest);
-        let stages = region
-            .stages()
-            .into_iter()
-            .map(|stage| region.operands(&stage));
-        let written = region.writes.iter().map(|write| write.value).collect();
-        (
-            Rows::kernel(eval, class.tiling, Size::Fixed(1), body),
-            "streamed",
-            stages.chain([written]).collect(),
-        )
+        let each = passes.into_iter().map(|pass| cx.bytes_read(region, pass));
+        each.fold(Size::Fixed(0), Add::add)
     };
-    let read = passes
-        .into_iter()
-        .map(|targets| cx.bytes_read(region, targets));
-    let formation = class.tiling.formation;
     Draft {
-        summary: format!(
-            "{} of up to {} {how}, {} to a row{}, {}",
-            if formation.across {
-                "strided rows"
-            } else {
-                "rows"
-            },
-            class.longest,
-            match formation.size() {
-                1 => "1 thread".into(),
-                size => format!("{size} threads"),
-            },
-            match formation.cluster {
-                1 => String::new(),
-                groups => format!(" in a cluster of {groups}"),
-            },
-            layout.describe(),
-        ),
-        bytes_moved: read.fold(cx.bytes_written(region, &region.writes), |sum, pass| {
-            sum + pass
-        }),
+        summary: format!("{class}, {}", layout.describe()),
+        bytes_moved: read + cx.bytes_written(region, &region.writes),
         groups: [draft.groups[0].clone(), draft.groups[1].clone() * teams],
         ..draft
     }
 }
 
 fn resident(code: &mut Code, rows: &mut Rows) {
-    let Evaluator { region, layout, .. } = rows.eval;
+    let Evaluator { cx, region, layout } = rows.eval;
     let mut strips = rows.strips(code, ZERO);
     let loads: Vec<_> = region
         .of_kind(Kind::Load)
         .filter(|&id| region.values[id].varies)
         .collect();
     let words = loads.len() * strips.len() * layout.lanes as usize;
-    if words <= MOST_EARLY_WORDS
-        && rows
-            .eval
-            .cx
-            .limits
-            .holds(rows.tiling.formation.threads(), 2 * words as u32)
-    {
+    let threads = rows.tiling.formation.threads();
+    if words <= MOST_EARLY_WORDS && cx.limits.holds(threads, 2 * words as u32) {
         rows.eval.fetch(code, &mut strips, &loads, true);
     }
     for stage in region.stages() {

@@ -7,7 +7,7 @@ use super::team::Team;
 use super::{Draft, Grid, below};
 use crate::emit::{Code, Element, Monoid, TRUE, ZERO};
 use crate::fuse::{Kind, ValueId};
-use crate::kernel::Operand;
+use crate::kernel::{LANES, Operand};
 use crate::manifest::Size;
 use std::slice;
 
@@ -39,9 +39,8 @@ impl<'a> Rows<'a> {
         };
         if formation.across && lanes == 1 {
             // Without vectors, it takes more teams to fill a line of the cache.
-            formation.teams = formation
-                .teams
-                .max((eval.cx.limits.threads.min(512) / formation.members).min(32));
+            let room = eval.cx.limits.roomy_threads() / formation.members;
+            formation.teams = formation.teams.max(room.min(LANES));
         }
         let together = formation.teams * lanes;
         let blocks = Size::from(space.rows()).div_ceil(u64::from(together));
@@ -273,10 +272,7 @@ impl<'a> Rows<'a> {
     /// Computes all that the writes need and that does not vary along the row.
     pub fn prepare_writes(&mut self, code: &mut Code) {
         let region = self.eval.region;
-        self.prepare(
-            code,
-            &region.needed(region.writes.iter().map(|write| write.value)),
-        );
+        self.prepare(code, &region.needed(region.results()));
     }
 
     /// Stores the results that have one element for the row, which must be prepared.

@@ -37,6 +37,14 @@ impl Strip {
     }
 }
 
+/// One lane of a strip.
+#[derive(Clone, Copy)]
+struct Place<'s> {
+    row: Option<&'s Strip>,
+    strip: &'s Strip,
+    lane: u32,
+}
+
 /// Runs `each` on every strip under its guard, testing once for neighbours that share one.
 fn guarded(code: &mut Code, strips: &mut [Strip], mut each: impl FnMut(&mut Code, &mut Strip)) {
     for group in strips.chunk_by_mut(|a, b| a.guard == b.guard) {
@@ -202,33 +210,27 @@ impl Evaluator<'_> {
                 let value = &self.region.values[id];
                 if value.varies == row.is_some() && strip.values[id].len() == lane as usize {
                     code.node = Some(value.node);
-                    let element = self.compute_one(code, row, strip, lane, id);
+                    let element = self.compute_one(code, Place { row, strip, lane }, id);
                     strip.values[id].push(element);
                 }
             }
         }
     }
 
-    fn compute_one(
-        &self,
-        code: &mut Code,
-        row: Option<&Strip>,
-        strip: &Strip,
-        lane: u32,
-        id: ValueId,
-    ) -> Element {
+    fn compute_one(&self, code: &mut Code, at: Place, id: ValueId) -> Element {
         let (graph, value) = (self.cx.graph, &self.region.values[id]);
         let node = &graph[value.node];
         let dtype = node.ty.dtype;
         if value.kind == Kind::Load {
             let may_be_infinite = self.cx.infinite[value.node.index()];
-            return code.decode(dtype, &strip.fetched[id][lane as usize], may_be_infinite);
+            return code.decode(
+                dtype,
+                &at.strip.fetched[id][at.lane as usize],
+                may_be_infinite,
+            );
         }
         let operand_dtype = node.args.last().map_or(dtype, |&arg| graph[arg].ty.dtype);
-        let args = value
-            .args
-            .iter()
-            .map(|&arg| self.get(row, strip, lane, arg).clone());
+        let args = value.args.iter().map(|&arg| self.get(at, arg));
         let args: SmallVec<[Element; 3]> = args.collect();
         match &node.op {
             Op::Const(number) => code.number(dtype, number),
@@ -237,7 +239,7 @@ impl Evaluator<'_> {
                 code.count_as(dtype, size)
             }
             Op::Iota(axis) => {
-                let coordinates = strip.coordinates_of(lane);
+                let coordinates = at.strip.coordinates_of(at.lane);
                 let index = value.position.along(&node.ty.shape, *axis);
                 let index = evaluate(code, &index, &coordinates, ZERO);
                 code.count_as(dtype, index)
@@ -245,38 +247,22 @@ impl Evaluator<'_> {
             Op::Map(func) => code.map(*func, operand_dtype, &args),
             Op::Cast => code.cast(operand_dtype, dtype, &args[0]),
             Op::Reduce(..) => Monoid::of(value.node, node).of_nothing(code),
-            _ => self.sealed(code, row, strip, lane, value.args[0]),
+            _ => self.sealed(code, at, value.args[0]),
         }
     }
 
-    fn get<'s>(
-        &self,
-        row: Option<&'s Strip>,
-        strip: &'s Strip,
-        lane: u32,
-        id: ValueId,
-    ) -> &'s Element {
-        match row {
-            Some(row) if !self.region.values[id].varies => {
-                &row.values[id][(lane % row.lanes) as usize]
-            }
-            _ => &strip.values[id][lane as usize],
-        }
+    fn get(&self, at: Place, id: ValueId) -> Element {
+        let shared = at.row.filter(|_| !self.region.values[id].varies);
+        let holder = shared.unwrap_or(at.strip);
+        holder.values[id][(at.lane % holder.lanes) as usize].clone()
     }
 
     /// A value for a fold or a layout op. The proof takes a tree of arithmetic to end at those, and
     /// they leave nothing in the kernel that would end it.
-    fn sealed(
-        &self,
-        code: &mut Code,
-        row: Option<&Strip>,
-        strip: &Strip,
-        lane: u32,
-        id: ValueId,
-    ) -> Element {
-        let mut element = self.get(row, strip, lane, id).clone();
-        if matches!(self.cx.graph[self.region.values[id].node].op, Op::Map(func) if func.is_arithmetic())
-        {
+    fn sealed(&self, code: &mut Code, at: Place, id: ValueId) -> Element {
+        let mut element = self.get(at, id);
+        let op = &self.cx.graph[self.region.values[id].node].op;
+        if matches!(op, Op::Map(func) if func.is_arithmetic()) {
             element[0] = code.fence(element[0]);
         }
         element
@@ -298,10 +284,15 @@ impl Evaluator<'_> {
         let value = &self.region.values[fold];
         code.node = Some(value.node);
         let term = |lane| {
+            let at = Place {
+                row: Some(row),
+                strip,
+                lane,
+            };
             let args = value
                 .args
                 .iter()
-                .flat_map(|&arg| self.sealed(code, Some(row), strip, lane, arg));
+                .flat_map(|&arg| self.sealed(code, at, arg));
             let args: Element = args.collect();
             self.monoid(fold).typed(code, args)
         };
@@ -313,7 +304,7 @@ impl Evaluator<'_> {
         code.node = Some(self.region.values[write.value].node);
         let access = Access::from(write);
         let elements: Vec<_> = (0..strip.lanes)
-            .map(|lane| self.get(row, strip, lane, write.value).clone())
+            .map(|lane| self.get(Place { row, strip, lane }, write.value))
             .collect();
         let vector = self.stepping(strip, &access) == Stepping::Contiguous;
         let together = if vector { elements.len() } else { 1 };
