@@ -36,6 +36,10 @@ impl Tensor {
         shape: &[usize],
         values: impl IntoIterator<Item = f64>,
     ) -> Result<Self, Error> {
+        if dtype == DType::F32 {
+            let elements = values.into_iter().map(|value| (value as f32).to_le_bytes());
+            return Self::from_bytes(dtype, shape, Vec::from_iter(elements).into_flattened());
+        }
         let mut bytes = Vec::new();
         for value in values {
             let value = dtype.round(value);
@@ -70,6 +74,15 @@ impl Tensor {
     /// The elements in row-major order. An `i64` past 2^53 is rounded.
     pub fn values(&self) -> impl ExactSizeIterator<Item = f64> + Clone + '_ {
         (0..self.bytes.len() / self.dtype.bytes()).map(|position| self.value(position))
+    }
+
+    /// All of [`Tensor::values`] at once, which is quicker.
+    pub fn to_vec(&self) -> Vec<f64> {
+        let widen = |&bytes| f64::from(f32::from_le_bytes(bytes));
+        match self.dtype {
+            DType::F32 => self.bytes.as_chunks().0.iter().map(widen).collect(),
+            _ => self.values().collect(),
+        }
     }
 
     /// The element at a row-major position, which must be inside the tensor.

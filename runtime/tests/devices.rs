@@ -126,6 +126,8 @@ fn a_fault_names_its_node_and_gives_its_value() {
     assert_eq!(&source[span.start..span.end], "tanh(x * x + x)");
     assert_eq!((fault.op, fault.fault), ("tanh", Fault::Overflow));
     assert_eq!((&fault.operands[..], fault.count), (&[56.0][..], 2));
+    let alike = simulate(source, Target::metal(), None, &[7.0; 1000]);
+    assert_eq!(alike.faults[0].count, 1000);
 }
 
 #[test]

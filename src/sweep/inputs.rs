@@ -82,7 +82,7 @@ impl Inputs {
                 let first = every.start() + (index * BATCH) as i64;
                 let positions = first..(first + BATCH as i64).min(every.end() + 1);
                 let shape = [(positions.end - first) as usize];
-                let values = positions.map(|position| float_at(dtype, position));
+                let values = positions.map(move |position| float_at(dtype, position));
                 Ok(vec![Tensor::from_values(dtype, &shape, values)?])
             }
             Self::Sampled { shapes, seed, .. } => {
@@ -179,6 +179,7 @@ fn position(dtype: DType, x: f64) -> i64 {
     if x.is_sign_negative() { !bits } else { bits }
 }
 
+#[inline]
 fn float_at(dtype: DType, position: i64) -> f64 {
     let (bits, sign) = if position < 0 {
         (!position, -1.0)

@@ -29,6 +29,8 @@ pub(super) struct Batch<'a> {
     graph: &'a Graph,
     index: u64,
     inputs: Vec<Tensor>,
+    /// The values of [`plotted_input`].
+    plotted: Option<Vec<f64>>,
     sizes: Sizes,
     meaning: Vec<Evaluated>,
     /// The meaning with subnormal inputs taken as zero, if there are any.
@@ -47,9 +49,14 @@ struct Results<'a> {
 impl<'a> Batch<'a> {
     pub(super) fn new(graph: &'a Graph, index: u64, inputs: Vec<Tensor>) -> Result<Self, Error> {
         let flushed = without_subnormals(&inputs)?;
+        let plotted = plotted_input(graph).and_then(|input| match graph[input.node].op {
+            Op::Input(index) => inputs.get(index).map(Tensor::to_vec),
+            _ => None,
+        });
         Ok(Self {
             graph,
             index,
+            plotted,
             sizes: graph.bind(&inputs)?,
             meaning: reference::evaluate(graph, &inputs)?,
             flushed: flushed
@@ -78,17 +85,11 @@ impl<'a> Batch<'a> {
 
     /// Each element's error in units in the last place, or NaN if it has no finite meaning.
     fn errors(&self, Results { output, got }: Results<'_>, flushes: bool) -> Vec<f64> {
-        let against = |meaning: &Evaluated| {
-            let error = |(index, &exact): (usize, &f64)| match meaning.rounded.value(index) {
-                rounded if !rounded.is_finite() || exact.is_nan() => f64::NAN,
-                _ => ulp_error(got.dtype(), got.value(index), exact, flushes),
-            };
-            meaning
-                .exact
-                .iter()
-                .enumerate()
-                .map(error)
-                .collect::<Vec<_>>()
+        let values = got.to_vec();
+        let against = |meaning: &Evaluated| match got.dtype() {
+            // Naming the type gives it a loop of its own, which vectorises.
+            DType::F32 => errors(DType::F32, &values, &meaning.exact, flushes),
+            dtype => errors(dtype, &values, &meaning.exact, flushes),
         };
         let mut errors = against(&self.meaning[output]);
         // An f16 subnormal is a normal f32, so only a target that flushes has an excuse for it.
@@ -104,32 +105,22 @@ impl<'a> Batch<'a> {
     }
 
     fn count(&self, results: Results<'_>, errors: &[f64], tally: &mut Accuracy) {
-        let plotted = plotted_input(self.graph).and_then(|input| match self.graph[input.node].op {
-            Op::Input(index) => self.inputs.get(index),
-            _ => None,
-        });
-        let exact = &self.meaning[results.output].exact;
-        let (mut worst, mut first_nonfinite) = (None, None);
-        for (index, &error) in errors.iter().enumerate() {
-            if error.is_nan() {
-                tally.skipped += 1;
-                continue;
-            }
-            tally.compared += 1;
-            tally
-                .curve
-                .add(plotted.map_or(exact[index], |x| x.value(index)), error);
-            if error.is_infinite() {
-                tally.nonfinite += 1;
-                first_nonfinite.get_or_insert(index);
-            } else if worst.is_none_or(|(_, largest)| error > largest) {
-                worst = Some((index, error));
-            }
+        let plotted = self.plotted.as_ref();
+        let plotted = plotted.unwrap_or(&self.meaning[results.output].exact);
+        tally.curve.add(plotted, errors);
+        let skipped = errors.iter().filter(|error| error.is_nan()).count();
+        let nonfinite = errors.iter().filter(|error| error.is_infinite()).count();
+        tally.compared += (errors.len() - skipped) as u64;
+        tally.skipped += skipped as u64;
+        tally.nonfinite += nonfinite as u64;
+        let example = |size| {
+            let index = errors.iter().position(|&error| error == size)?;
+            Some(self.example(results, index, size))
+        };
+        keep_worse(&mut tally.worst, example(largest_finite(errors)));
+        if nonfinite > 0 {
+            keep_worse(&mut tally.first_nonfinite, example(f64::INFINITY));
         }
-        let example = |(index, size)| self.example(results, index, size);
-        keep_worse(&mut tally.worst, worst.map(example));
-        let first_nonfinite = first_nonfinite.map(|index| (index, f64::INFINITY));
-        keep_worse(&mut tally.first_nonfinite, first_nonfinite.map(example));
     }
 
     /// Holds errors against the accuracy bar, but for those too small to set a record.
@@ -147,7 +138,10 @@ impl<'a> Batch<'a> {
             let error = errors[*index];
             error > 0.0 && error.is_finite() && error / least_bar >= record
         };
-        let so_far = record.get();
+        let (so_far, largest) = (record.get(), largest_finite(errors));
+        if largest == 0.0 || largest / least_bar < so_far {
+            return Ok(());
+        }
         let mut open: Vec<_> = (0..errors.len())
             .filter(|it| contends(it, so_far))
             .collect();
@@ -224,10 +218,39 @@ impl<'a> Batch<'a> {
     }
 }
 
+#[inline(always)]
+fn errors(dtype: DType, got: &[f64], exact: &[f64], flushes: bool) -> Vec<f64> {
+    let mut errors = vec![0.0; got.len()];
+    for ((error, &got), &exact) in errors.iter_mut().zip(got).zip(exact) {
+        let meaningful = exact.is_finite() && dtype.round(exact).is_finite();
+        *error = if meaningful {
+            ulp_error(dtype, got, exact, flushes)
+        } else {
+            f64::NAN
+        };
+    }
+    errors
+}
+
+/// Errors are never negative, so their bits have their order, and integers compare in parallel.
+fn largest_finite(errors: &[f64]) -> f64 {
+    let bits = |error: &f64| {
+        if error.is_finite() {
+            error.to_bits()
+        } else {
+            0
+        }
+    };
+    f64::from_bits(errors.iter().map(bits).fold(0, u64::max))
+}
+
 /// The inputs with their subnormals flushed, if they have any.
 fn without_subnormals(inputs: &[Tensor]) -> Result<Option<Vec<Tensor>>, Error> {
     let is_subnormal = |dtype: DType, x: f64| x != 0.0 && x.abs() < dtype.min_normal();
-    let has_any = |tensor: &Tensor| tensor.values().any(|x| is_subnormal(tensor.dtype(), x));
+    let has_any = |tensor: &Tensor| {
+        let (dtype, values) = (tensor.dtype(), tensor.to_vec());
+        values.iter().filter(|&&x| is_subnormal(dtype, x)).count() > 0
+    };
     let flush = |tensor: &Tensor| {
         let dtype = tensor.dtype();
         let values = tensor

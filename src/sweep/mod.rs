@@ -33,6 +33,9 @@ use judge::Batch;
 use rayon::prelude::*;
 use tally::Record;
 
+/// The largest below 2^64, so that multiplying by it permutes the numbers below any lesser count.
+const LARGE_PRIME: u128 = (1 << 64) - 59;
+
 /// Which inputs a sweep tries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -110,7 +113,10 @@ impl Sweep {
                 .map(|(a, b)| a.merge(b))
                 .collect())
         };
-        let batches = (0..self.batches()).into_par_iter();
+        // In a scattered order the records are set early, and the batches left take alike times.
+        let count = self.batches();
+        let scatter = |turn| (u128::from(turn) * LARGE_PRIME % u128::from(count)) as u64;
+        let batches = (0..count).into_par_iter().map(scatter);
         batches.try_fold(blank, measure).try_reduce(blank, merge)
     }
 

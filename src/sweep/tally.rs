@@ -131,11 +131,13 @@ pub(super) struct Curve(Vec<f64>);
 impl Curve {
     const DROPPED_BITS: u32 = f32::MANTISSA_DIGITS - 1 - 4;
 
-    #[inline]
-    pub(super) fn add(&mut self, x: f64, ulp: f64) {
-        let bin = &mut self.0[((x as f32).to_bits() >> Self::DROPPED_BITS) as usize];
-        if ulp > *bin {
-            *bin = ulp;
+    /// An error of NaN is passed over.
+    pub(super) fn add(&mut self, plotted: &[f64], errors: &[f64]) {
+        for (&x, &ulp) in plotted.iter().zip(errors) {
+            let bin = &mut self.0[((x as f32).to_bits() >> Self::DROPPED_BITS) as usize];
+            if ulp > *bin {
+                *bin = ulp;
+            }
         }
     }
 

@@ -50,8 +50,14 @@ pub struct Evaluated {
 /// Computes each output of `graph`, in the order declared.
 pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Error> {
     let walk = Walk::new(graph, inputs)?;
-    let wanted = vec![Elements::All; graph.outputs().len()];
-    let results = graph.outputs().iter().zip(resolve(&walk, wanted));
+    let settled = match walk.one_function() {
+        Some(values) => vec![Settled {
+            values,
+            ..Settled::default()
+        }],
+        None => resolve(&walk, vec![Elements::All; graph.outputs().len()]),
+    };
+    let results = graph.outputs().iter().zip(settled);
     results
         .map(|(output, settled)| {
             settled.into_evaluated(graph[output.node].ty.dtype, walk.shape(output.node))

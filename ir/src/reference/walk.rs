@@ -96,6 +96,34 @@ impl<'a> Walk<'a> {
         self.shape(node).iter().product()
     }
 
+    /// The only output, if it is one library function of an input and all is finite. That needs no
+    /// error bounds, which would take most of the time of an exhaustive sweep.
+    pub(super) fn one_function(&self) -> Option<Vec<f64>> {
+        let [output] = self.graph.outputs() else {
+            return None;
+        };
+        let node = &self.graph[output.node];
+        let map = |operand: NodeId, function: &dyn Fn(f64) -> f64| {
+            let Op::Input(index) = self.graph[operand].op else {
+                return None;
+            };
+            let mut values = self.inputs[index].to_vec();
+            let mut finite = true;
+            for x in &mut values {
+                let y = function(*x);
+                finite &= x.is_finite() & y.is_finite();
+                *x = y;
+            }
+            finite.then_some(values)
+        };
+        match (self.activations.get(&output.node), &node.op, &node.args[..]) {
+            _ if !node.ty.dtype.is_float() => None,
+            (Some(&(activation, x)), ..) => map(x, &|x| activation.eval(x)),
+            (None, Op::Map(func), &[x]) => map(x, &|x| func.eval([x, 0.0, 0.0])),
+            _ => None,
+        }
+    }
+
     /// Returns a column for each node. Those of the outputs hold at least their `wanted` elements.
     pub(super) fn run<A: Arithmetic>(
         &self,

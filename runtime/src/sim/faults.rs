@@ -14,6 +14,7 @@ impl Faults {
         &mut self,
         node: NodeId,
         fault: Fault,
+        count: usize,
         example: impl FnOnce() -> (Vec<f64>, f64),
     ) {
         let first = || {
@@ -26,7 +27,7 @@ impl Faults {
                 count: 0,
             }
         };
-        self.0.entry((node, fault)).or_insert_with(first).count += 1;
+        self.0.entry((node, fault)).or_insert_with(first).count += count as u64;
     }
 
     pub(super) fn into_list(self) -> Vec<KernelFault> {

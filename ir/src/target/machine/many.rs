@@ -72,7 +72,7 @@ impl Machine {
             (Add, _) => each.run(|[a, b]| a + b),
             (Sub, _) => each.run(|[a, b]| a - b),
             (Mul, _) => each.run(|[a, b]| a * b),
-            (Fma, _) => each.run(|[a, b, c]| fused(a, b, c)),
+            (Fma, _) => each.run(|[a, b, c]| a.mul_add(b, c)),
             (Neg, _) => each.run(|[a]| -a),
             (Abs, _) => each.run(|[a]| a.abs()),
             (Max, _) => each.run(|[a, b]| if a < b { b } else { a }),
@@ -122,16 +122,4 @@ fn flush(x: f32, floor: f32) -> f32 {
     } else {
         x
     }
-}
-
-/// `a * b + c` through f64, since `mul_add` is a library call on most builds. Rounding twice can
-/// only matter where the first rounding lands halfway between two f32s, or among the subnormals.
-#[inline]
-fn fused(a: f32, b: f32, c: f32) -> f32 {
-    const DROPPED_BITS: u32 = f64::MANTISSA_DIGITS - f32::MANTISSA_DIGITS;
-    let wide = f64::from(a) * f64::from(b) + f64::from(c);
-    let halfway = (wide.to_bits() as u32) << (u32::BITS - DROPPED_BITS) == 1 << 31;
-    let result = wide as f32;
-    let tiny = (result != 0.0) & (result.abs() <= f32::MIN_POSITIVE);
-    if halfway | tiny { UNSETTLED } else { result }
 }

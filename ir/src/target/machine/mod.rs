@@ -222,14 +222,8 @@ impl Machine {
                 let strayed = dice.stray(real, || accuracy.bound(a, real));
                 // IEEE 754 fixes the sign of a quotient, whatever its accuracy.
                 let flipped = matches!(func, Func::Div | Func::Recip) && strayed * real < 0.0;
-                overflowing(
-                    real,
-                    if flipped {
-                        0_f64.copysign(real)
-                    } else {
-                        strayed
-                    },
-                )
+                let zero = 0_f64.copysign(real);
+                overflowing(real, if flipped { zero } else { strayed })
             }
         }
     }

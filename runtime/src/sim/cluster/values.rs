@@ -95,17 +95,30 @@ impl Cluster<'_> {
         lanes: &Lanes,
         out: &mut [u32],
     ) -> Result<(), Misuse> {
-        let operands: [&[f32]; 3] = self.registers.read(args, lanes).map(bytemuck::cast_slice);
-        let results = bytemuck::cast_slice_mut(out);
+        let words: [&[u32]; 3] = self.registers.read(args, lanes);
+        // Every thread has the same operands wherever an input is clamped or absorbed.
+        let alike = |words: &&[u32]| words.is_empty() || words[1..] == words[..words.len() - 1];
+        let distinct = if words.iter().all(alike) {
+            1
+        } else {
+            out.len()
+        };
+        let operands: [&[f32]; 3] = words.map(bytemuck::cast_slice);
+        let (results, repeats) = bytemuck::cast_slice_mut(out).split_at_mut(distinct);
         let mut faulted = Vec::new();
         let note = |index, fault| faulted.push((index, fault));
         self.machine
             .apply_many(func, DType::F32, operands, results, note);
+        repeats.fill(results[0]);
         for (index, fault) in faulted {
             let operands = operands.iter().filter_map(|values| values.get(index));
             let example = || (operands.map(|&x| x.into()).collect(), results[index].into());
-            self.faults
-                .record(blame(self.kernel, var, fault)?, fault, example);
+            self.faults.record(
+                blame(self.kernel, var, fault)?,
+                fault,
+                1 + repeats.len(),
+                example,
+            );
         }
         if func.is_predicate() {
             out.iter_mut().for_each(|bits| *bits = (*bits != 0).into());
@@ -117,7 +130,8 @@ impl Cluster<'_> {
         let outcome = self.machine.cast(from, to, x);
         if let Some(fault) = outcome.fault {
             let node = blame(self.kernel, var, fault)?;
-            self.faults.record(node, fault, || (vec![x], outcome.value));
+            self.faults
+                .record(node, fault, 1, || (vec![x], outcome.value));
         }
         Ok(outcome.value)
     }
