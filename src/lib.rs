@@ -51,6 +51,6 @@ pub use actlow_passes::check::{
 pub use actlow_runtime::{Device, Error as RunError, Executable, FaultReport, Run, Timing};
 pub use compile::{Form, Lowered, check, check_on, lower, lower_with};
 pub use diagnostic::{Diagnostic, Level, Source};
-pub use execute::{Bench, bench, broken_promises, run};
+pub use execute::{Bench, bench, broken_promises, check_indices, run};
 pub use explain::{Explanation, KernelCost, ValueRange, explain};
 pub use stabilize::{Replacement, Stabilized, stabilize};

@@ -6,7 +6,7 @@ mod part;
 use crate::text::{Binding, Document};
 use crate::{DType, Error, Report, Rewrite, Target};
 use doubts::Doubts;
-use part::Part;
+pub(crate) use part::Part;
 
 /// How many statements a fault may pass uncured before it is left for the outputs.
 const PATIENCE: usize = 8;

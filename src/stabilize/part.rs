@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 const REACHES: [usize; 4] = [0, 1, 3, usize::MAX];
 
 /// A graph with one output, whose inputs stand for nodes of a larger one.
-pub(super) struct Part {
+pub(crate) struct Part {
     pub graph: Graph,
     pub operands: Vec<NodeId>,
 }
@@ -22,7 +22,11 @@ impl Part {
     }
 
     /// Ever more of what `root` needs. Each holds all that depends on a doubt.
-    pub fn growing(graph: &Graph, root: NodeId, doubts: &Doubts) -> Result<Vec<Self>, Error> {
+    pub(super) fn growing(
+        graph: &Graph,
+        root: NodeId,
+        doubts: &Doubts,
+    ) -> Result<Vec<Self>, Error> {
         let distances = doubts.distances(graph);
         let is_proved_statement = |id: NodeId| {
             let node = &graph[id];

@@ -121,3 +121,26 @@ fn a_closed_pipe_is_no_error() {
         .unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
+
+#[test]
+fn a_class_out_of_range_is_a_finding() {
+    let folder = Folder::with_graph(
+        "input x: i64[n]\noutput y = cross_entropy(broadcast_to(0, [n, 100]), x)\n",
+    );
+    for device in ["reference", "sim"] {
+        let line = format!("run g.graph --inputs in.npz -o out.npz --device {device}");
+        folder.save(&[3], &[99.0, -100.0, 100.0]);
+        assert!(
+            folder
+                .actlow(&line, 1)
+                .stderr
+                .contains("error: x[2] = 100 is outside 0..100")
+        );
+        assert!(!folder.path("out.npz").exists());
+
+        folder.save(&[3], &[99.0, -100.0, 0.0]);
+        folder.actlow(&line, 0);
+        assert!((folder.load::<f32>("y").1[0] - 100_f32.ln()).abs() < 1e-5);
+        fs::remove_file(folder.path("out.npz")).unwrap();
+    }
+}

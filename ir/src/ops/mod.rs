@@ -7,6 +7,7 @@ mod activations;
 mod arguments;
 mod elementwise;
 mod layout;
+mod losses;
 mod parameter;
 mod reductions;
 mod rows;
@@ -59,7 +60,7 @@ const UNSUPPORTED: [(&str, &str); 3] = [
     ("training", "grad uniform exponential gumbel_softmax"),
     (
         "indexed",
-        "cross_entropy gather embedding embedding_bag index_add scatter scatter_add \
+        "gather embedding embedding_bag index_add scatter scatter_add \
          scatter_reduce index_put sort topk interpolate grid_sample",
     ),
     ("contraction", "matmul attention"),
@@ -87,6 +88,7 @@ impl Definition {
             activations::OPS,
             reductions::OPS,
             rows::OPS,
+            losses::OPS,
             layout::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);

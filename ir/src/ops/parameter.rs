@@ -43,7 +43,8 @@ pub(super) const Y: Parameter = Parameter::new("y", Kind::Tensor);
 pub(super) const AXIS: Parameter = Parameter::new("axis", Kind::Whole);
 
 /// PyTorch's and NumPy's other words for our parameters.
-const ALIASES: [(&str, &str); 14] = [
+const ALIASES: [(&str, &str); 15] = [
+    ("target", "targets"),
     ("input", "x"),
     ("other", "y"),
     ("exponent", "y"),

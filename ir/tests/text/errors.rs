@@ -40,6 +40,7 @@ const MISTAKES: &[&str] = &[
     "output y = max(x, x)",
     "output y = exp(x, x)",
     "output y = clamp(x)",
+    "output y = cross_entropy(x, i)",
     "output y = x + h",
     "output y = exp(i)",
     "output y = where(x, 0, 1)",
