@@ -30,11 +30,7 @@ pub fn run(
 pub fn check_indices(graph: &Graph, inputs: &[Tensor]) -> Result<(), Error> {
     let sizes = graph.bind(inputs)?;
     let needed = graph.needed_by(graph.outputs().iter().map(|output| output.node));
-    for call in graph
-        .calls()
-        .iter()
-        .filter(|call| needed[call.result.index()])
-    {
+    for call in graph.calls() {
         let [
             ("x", Attribute::Value(x)),
             ("targets", Attribute::Value(targets)),
@@ -44,7 +40,7 @@ pub fn check_indices(graph: &Graph, inputs: &[Tensor]) -> Result<(), Error> {
         else {
             continue;
         };
-        if !graph[*targets].ty.dtype.is_int() {
+        if !needed[targets.index()] || !graph[*targets].ty.dtype.is_int() {
             continue;
         }
         let shape = graph[*x].ty.resolve(&sizes)?;

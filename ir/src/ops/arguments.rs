@@ -72,7 +72,8 @@ impl<'b> Arguments<'b> {
             if let Argument::Value(value) = argument
                 && value.is_weak()
             {
-                *value = value.cast(shared.unwrap_or(value).dtype());
+                let neighbour = shared.filter(|_| value.dtype().is_float());
+                *value = value.cast(neighbour.unwrap_or(value).dtype());
             }
         }
         self
