@@ -227,6 +227,7 @@ impl<A: Arithmetic> Semantics<'_, A> {
         match (certain, Self::convention(func, a, b)) {
             (false, _) => self.derived(func, A::UNKNOWN, a, b),
             (true, Some(result)) if value.is_nan() => result,
+            (true, _) if Class::of_exact(value) == Class::Ordinary => self.exact(value),
             (true, _) => self.derived(func, A::exact(value), a, b),
         }
     }

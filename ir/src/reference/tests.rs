@@ -87,7 +87,7 @@ fn textbook_formulas_agree_with_the_direct_forms_at_every_size() {
     }
 }
 
-/// Adding and removing 1e200 forces each attempt in turn, and `libm` says what it should find.
+/// Adding and removing a large number forces each attempt in turn, and `libm` says what it should find.
 #[test]
 fn every_function_agrees_with_libm_at_raised_precision() {
     let x = spread(24);
@@ -150,6 +150,7 @@ fn equal_reals_compare_equal() {
     check("floor(log2(x))", &[8.0, 7.0], &[3.0, 2.0]);
     check("argmax(softmax(x / 3, axis=0))", &[1.0, 5.0, 5.0], &[1.0]);
     check("var(x * 0.1)", &[7.0; 7], &[0.0]);
+    check("max(erfc(x))", &[0.0, -INF], &[2.0]);
 }
 
 #[test]

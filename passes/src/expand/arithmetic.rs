@@ -20,7 +20,8 @@ impl Expander<'_> {
             .varying()
             .without(b.value.ty().varying())
             .is_empty();
-        let pays = is_one || is_shared || cost(Func::Recip) + cost(Func::Mul) < cost(Func::Div);
+        let is_cheaper = cost(Func::Recip) + cost(Func::Mul) < cost(Func::Div);
+        let pays = is_one || is_shared || (is_cheaper && self.demand < Demand::Full);
         // Only a correctly rounded quotient can be proved to stay within the largest float.
         let at_the_top = (two_to(127)..two_to(128)).contains(&quotient.magnitude());
         if pays && !at_the_top && self.demand < Demand::Rounded && has_normal_reciprocal(b.range) {

@@ -1,4 +1,5 @@
 use super::*;
+use crate::check::prove;
 use actlow_ir::reference::{self, allowed_ulp, ulp_error};
 use actlow_ir::target::{Fault, Machine};
 use actlow_ir::{Tensor, text};
@@ -199,6 +200,10 @@ fn sixteen_bit_results_are_within_one_unit() {
             let graph = graph(&format!("{formula}(x)"), dtype, -1000.0, 1000.0);
             let x = samples(&graph, 3000);
             for target in Target::all() {
+                assert!(
+                    prove(&lowered(&graph, &target).unwrap()).doubts.is_empty(),
+                    "{formula}"
+                );
                 assert_within(
                     &errors(&graph, &target, &x),
                     &x,
@@ -322,7 +327,7 @@ fn every_expansion_is_proved_on_its_domain() {
     for &(formula, lo, hi) in DOMAINS {
         for target in Target::all() {
             let program = lowered(&graph(formula, DType::F32, lo, hi), &target).unwrap();
-            if !crate::check::prove(&program).doubts.is_empty() {
+            if !prove(&program).doubts.is_empty() {
                 unproved.push(format!("{formula} on {}", target.name));
             }
         }
