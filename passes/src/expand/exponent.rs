@@ -109,7 +109,20 @@ impl<'b> Lowering<'_, 'b> {
         match (&node.op, &node.args[..]) {
             (Op::Map(Func::Neg), &[x]) => pair(x).neg(),
             (Op::Map(Func::Abs), &[x]) => pair(x).abs(),
-            _ if let Some((func, x, bound)) = self.clamp(id) => pair(x).limit(func, bound),
+            _ if let Some((func, x, bound)) = self.clamp(id) => {
+                let limited = pair(x).limit(func, bound);
+                // To an interval, the low part is as large as the operand was before its clamp.
+                let reach = self.ranges[id].magnitude();
+                let narrows = 2.0 * reach < self.ranges[x].magnitude();
+                let low = limited.low.map(|low| {
+                    if narrows {
+                        low.clamp(-reach, reach)
+                    } else {
+                        low
+                    }
+                });
+                Pair { low, ..limited }
+            }
             _ if let Some((factor, x)) = self.constant_factor(id)
                 && factor.abs() < two_to(LARGEST_FACTOR) =>
             {

@@ -336,6 +336,16 @@ fn every_expansion_is_proved_on_its_domain() {
 }
 
 #[test]
+fn a_clamp_bounds_both_parts_of_a_pair() {
+    let inputs = "input a: f32[n] in [-1e30, 1e30]\ninput b: f32[n] in [-1e30, 1e30]";
+    let graph = text::parse(&format!(
+        "{inputs}\noutput y = exp(-clamp(a - b, -2 ** 60, 2 ** 60) ** 2)"
+    ));
+    let program = lowered(&graph.unwrap(), &Target::ptx(80)).unwrap();
+    assert!(prove(&program).doubts.is_empty());
+}
+
+#[test]
 fn saturated_results_are_exact() {
     let cases = [
         ("exp(x)", -MAX, 0.0),
