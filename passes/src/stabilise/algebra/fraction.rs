@@ -4,10 +4,11 @@ use super::{Monomial, Sum, factor, log_operand, product, ratio};
 use crate::stabilise::search::{Expr, Search};
 use actlow_ir::{Func, Op};
 use num_traits::Zero;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 /// A longer numerator, or a deeper nest of sums, is not worth multiplying out.
-const MAX_TERMS: usize = 24;
+const MAX_TERMS: usize = 16;
 const MAX_DEPTH: u32 = 6;
 
 /// A numerator over a product of sums. No atom in them is itself a sum, or has a negative power.
@@ -17,6 +18,10 @@ pub struct Fraction {
     /// Each distinct factor, with its power.
     pub denominator: BTreeMap<Sum, i32>,
 }
+
+/// The sums that have been multiplied out, with and without unfolding their hyperbolic functions.
+#[derive(Default)]
+pub struct Fractions(RefCell<BTreeMap<(Sum, bool), Option<Fraction>>>);
 
 impl From<Sum> for Fraction {
     fn from(numerator: Sum) -> Self {
@@ -133,6 +138,20 @@ struct Expansion<'s> {
 
 impl Expansion<'_> {
     fn sum(self, sum: &Sum, depth: u32) -> Option<Fraction> {
+        let key = (sum.clone(), self.hyperbolic);
+        if let Some(known) = self.search.fractions.0.borrow().get(&key) {
+            return known.clone();
+        }
+        let fraction = self.expand(sum, depth);
+        self.search
+            .fractions
+            .0
+            .borrow_mut()
+            .insert(key, fraction.clone());
+        fraction
+    }
+
+    fn expand(self, sum: &Sum, depth: u32) -> Option<Fraction> {
         let mut total = Fraction::from(Sum::default());
         for (monomial, coefficient) in sum.terms() {
             let mut term = Fraction::from(Sum::term(

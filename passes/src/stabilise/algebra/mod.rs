@@ -9,7 +9,7 @@ mod fraction;
 mod spell;
 
 pub use form::{factor, form, log_operand, product};
-pub use fraction::Fraction;
+pub use fraction::{Fraction, Fractions};
 pub use spell::{spell, spell_product};
 
 use egg::Id;

@@ -40,12 +40,11 @@ pub fn repair<'b>(
 ) -> Result<Graph, Error> {
     let ranges = Ranges::of(graph);
     let pivots = Pivots::of(graph);
-    let at_risk = at_risk(graph, &ranges, &pivots);
+    let risks = latest_risks(graph, &ranges, &pivots);
     let plans = pivots.outermost(graph, |id| {
-        let variable = pivots
-            .below(id)
-            .find(|pivot| !at_risk[pivot.index()])
-            .filter(|_| at_risk[id.index()])?;
+        let fitting = pivots.below(id).find(|&pivot| !overflows(ranges[pivot]));
+        let variable = fitting.or_else(|| pivots.below(id).last());
+        let variable = variable.filter(|&variable| risks[id.index()] > Some(variable))?;
         let curve = Curve::new(graph, id, variable)?;
         let plan = Saturation::fit(&curve, variable, ranges[variable], graph[id].ty.dtype)?;
         Some((curve, plan))
@@ -63,10 +62,10 @@ pub fn repair<'b>(
     rewrite(graph, builder, step, |_, value| value)
 }
 
-/// For each node, whether a power or an exponential between it and its pivots may overflow. A fixed
-/// fraction is the cheaper cure for the overflow of a sum or a multiple.
-fn at_risk(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<bool> {
-    let mut at_risk = vec![false; graph.nodes().len()];
+/// For each node, the latest power or exponential between it and its pivots that may overflow. A
+/// fixed fraction is the cheaper cure for the overflow of a sum or a multiple.
+fn latest_risks(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<Option<NodeId>> {
+    let mut risks = vec![None; graph.nodes().len()];
     for (id, node) in graph
         .live()
         .filter(|&(id, _)| pivots.below(id).next().is_some())
@@ -79,9 +78,10 @@ fn at_risk(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<bool> {
         let is_product =
             node.op == Op::Map(Func::Mul) && !node.args.iter().any(|&arg| is_constant(graph, arg));
         let grows = excess(ranges[id]) > worst_operand * if is_product { 1.0 } else { MAX_SHRINK };
-        at_risk[id.index()] = grows || node.args.iter().any(|arg| at_risk[arg.index()]);
+        let inherited = node.args.iter().filter_map(|arg| risks[arg.index()]).max();
+        risks[id.index()] = if grows { Some(id) } else { inherited };
     }
-    at_risk
+    risks
 }
 
 impl Saturation {

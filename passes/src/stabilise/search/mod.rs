@@ -14,7 +14,7 @@ pub use extract::{Goal, Step};
 pub use term::{Extent, Leaf, Setting, Term};
 
 use super::Law;
-use super::algebra::{self, Ratio, Sum};
+use super::algebra::{self, Fractions, Ratio, Sum};
 use super::rules::{Effect, Rule};
 use actlow_ir::{Axes, Dim, Op};
 use egg::{Id, RecExpr};
@@ -42,6 +42,7 @@ struct Lineage {
 /// An e-graph and the state of its search.
 pub struct Search {
     terms: RefCell<Terms>,
+    pub fractions: Fractions,
     rules: &'static [&'static [Rule]],
     /// Indexed by the id that each term was added under.
     lineage: RefCell<Vec<Lineage>>,
@@ -99,6 +100,7 @@ impl Search {
         Self {
             terms: RefCell::new(Terms::new(analyser)),
             rules,
+            fractions: Fractions::default(),
             lineage: RefCell::default(),
             current: Cell::default(),
             exhausted: Cell::new(false),
