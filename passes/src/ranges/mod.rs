@@ -118,6 +118,16 @@ impl Relations<'_> {
         }
         match func {
             Func::Mul if a == b => self.ranges[a].square(),
+            Func::Mul => [(a, b), (b, a)]
+                .into_iter()
+                .fold(plain, |range, (x, factor)| {
+                    match (&self.graph[factor].op, &self.graph[factor].args[..]) {
+                        (Op::Map(Func::Rsqrt), &[squares]) => {
+                            range.clamp(Interval::symmetric(self.normalised_bound(x, squares)))
+                        }
+                        _ => range,
+                    }
+                }),
             Func::Sub if self.at_most(a, b, REACH) => plain.clamp(-Interval::NON_NEGATIVE),
             Func::Sub if self.at_most(b, a, REACH) => plain.clamp(Interval::NON_NEGATIVE),
             Func::Add => plain.clamp(Interval::new(

@@ -116,14 +116,8 @@ impl<'a> Relations<'a> {
                 }
                 _ => f64::INFINITY,
             },
-            (Op::Map(Func::Sqrt), &[squares])
-                if self
-                    .summed_squares(squares, REACH)
-                    .is_some_and(|(x, _)| x == a) =>
-            {
-                1.0
-            }
             (Op::Map(Func::Mul | Func::Sqrt), _) if self.is_cosine(a, b) => 1.0,
+            (Op::Map(Func::Sqrt), &[squares]) => self.normalised_bound(a, squares),
             // A scale is floored at the smallest normal, which covers the binade of a subnormal.
             (Op::Map(Func::Binade), &[x]) => 2.0 * self.ratio_bound(a, x, reach),
             (Op::Map(Func::Max), &[x, y]) => self
@@ -137,6 +131,23 @@ impl<'a> Relations<'a> {
                 self.ratio_bound(a, x, reach)
                     .min(self.ratio_bound(a, y, reach))
             }
+            _ => f64::INFINITY,
+        }
+    }
+
+    /// A bound on `|x| / sqrt(squares)`, where `squares` is at least a share of `sum(x * x)`.
+    pub fn normalised_bound(self, x: NodeId, squares: NodeId) -> f64 {
+        let mean = self.unguarded(squares).unwrap_or(squares);
+        match (
+            self.as_mean(&self.graph[mean]),
+            self.summed_squares(mean, REACH),
+        ) {
+            (Some((terms, axes)), _) if self.parts(terms) == (&Op::Map(Func::Mul), &[x, x]) => self
+                .graph
+                .size_range(&self.graph[terms].ty.count(axes))
+                .hi
+                .sqrt(),
+            (_, Some((squared, _))) if squared == x => 1.0,
             _ => f64::INFINITY,
         }
     }

@@ -72,7 +72,8 @@ pub fn repair<'b>(
                     node.args.get(index).map_or(operand, |&arg| ranges[arg])
                 });
                 let (unrelated, real) = (Interval::apply(func, operands), ranges[id]);
-                let related = matches!(func, Func::Sub | Func::Div) && real.magnitude() > 0.0;
+                let related =
+                    matches!(func, Func::Sub | Func::Mul | Func::Div) && real.magnitude() > 0.0;
                 if related {
                     confine(plain, unrelated, real)
                 } else {

@@ -88,6 +88,10 @@ pub fn factor_shifted(search: &Search, sum: &Sum, test: fn(i32) -> bool) -> (Mon
 fn shift(search: &Search, sum: &Sum) -> Option<(Monomial, Ratio)> {
     let exponents = sum.exponents();
     let spelled = exponents.iter().map(|exponent| spell(search, exponent));
+    // Exponentials that are at most 1, beside a plain term, are shifted already.
+    if exponents.first()?.is_zero() && spelled.clone().all(|exponent| exponent.range().hi <= 0.0) {
+        return None;
+    }
     let (top, rest) = match &exponents[..] {
         [] | [_] => return None,
         [a, b] => {

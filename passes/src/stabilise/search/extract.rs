@@ -5,7 +5,7 @@ use super::samples::{COUNT, Samples};
 use super::term::{Term, Terms};
 use crate::stabilise::estimate::{self, NEGLIGIBLE, is_known};
 use crate::stabilise::{Caution, Law};
-use actlow_ir::{DType, Func, Op, Target};
+use actlow_ir::{DType, Fold, Func, Op, Target};
 use egg::Id;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
@@ -159,11 +159,14 @@ impl Extractor<'_> {
 
     fn candidate(&mut self, class: Id, id: Id) -> Option<Rc<Choice>> {
         let term = self.terms.id_to_node(id);
-        let args: Vec<_> = term
+        let mut args: Vec<_> = term
             .args
             .iter()
             .map(|&arg| self.chosen.get(&self.terms.find(arg)).cloned())
             .collect::<Option<_>>()?;
+        if let Some(extreme) = self.extreme_of_minuend(term) {
+            args[1] = self.candidate(self.terms.find(extreme), extreme)?;
+        }
         let unchanged = |old: &&Rc<Choice>| {
             old.args
                 .iter()
@@ -203,6 +206,22 @@ impl Extractor<'_> {
         });
         self.tried.insert(id, choice.clone());
         Some(choice)
+    }
+
+    /// In `x - m`, the term that spells `m` as `max(x)` or `min(x)`. No other spelling of `m` rounds
+    /// as `x` does, so with any other the difference could have the wrong sign.
+    fn extreme_of_minuend(&self, term: &Term) -> Option<Id> {
+        let (Op::Map(Func::Sub), &[x, m]) = (&term.op, &term.args[..]) else {
+            return None;
+        };
+        self.members[&self.terms.find(m)]
+            .iter()
+            .copied()
+            .find(|&member| {
+                let Term { op, args } = self.terms.id_to_node(member);
+                matches!(op, Op::Reduce(Fold::Max | Fold::Min, _))
+                    && self.terms.find(args[0]) == self.terms.find(x)
+            })
     }
 
     /// The bits lost at each point, and the number of points with no finite result.

@@ -169,12 +169,20 @@ fn range(terms: &Terms, term: &Term) -> Interval {
     let setting = &terms.analysis.setting;
     let arg = |index: usize| terms[term.args[index.min(term.args.len() - 1)]].data.range;
     let prefix = |axis: usize| Interval::new(0.0, setting.count(Axes::one(axis)).hi);
+    let is_maximum_of = |top: Id, x: Id| {
+        terms[top].iter().any(|term| {
+            matches!(term.op, Op::Reduce(Fold::Max, _)) && terms.find(term.args[0]) == terms.find(x)
+        })
+    };
     match term.op {
         Op::Input(index) => setting.leaves[index].range,
         Op::Const(ref number) => Interval::point(number.to_f64()),
         Op::Size(ref dim) => setting.size(dim),
         Op::Map(Func::Mul) if terms.find(term.args[0]) == terms.find(term.args[1]) => {
             arg(0).square()
+        }
+        Op::Map(Func::Sub) if is_maximum_of(term.args[1], term.args[0]) => {
+            (arg(0) - arg(1)).clamp(-Interval::NON_NEGATIVE)
         }
         Op::Map(func) => Interval::apply(func, [arg(0), arg(1), arg(2)]),
         Op::Reduce(Fold::Sum, axes) => arg(0) * setting.count(axes),
