@@ -1,7 +1,9 @@
 //! Parts of a graph that are functions of one value.
 
 use super::MAX_CONE;
-use actlow_ir::{Ball, DType, Func, Graph, Interval, NodeId, Op};
+use crate::rewrite::rewrite;
+use crate::stabilise::{Law, Log};
+use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -44,7 +46,7 @@ impl Pivots {
         &self,
         graph: &Graph,
         mut fit: impl FnMut(NodeId) -> Option<(Curve, T)>,
-    ) -> FxHashMap<NodeId, T> {
+    ) -> Fitted<T> {
         let mut needed = vec![false; self.0.len()];
         graph
             .outputs()
@@ -58,17 +60,49 @@ impl Pivots {
             match fit(id) {
                 Some((curve, plan)) => {
                     needed[curve.variable.index()] = true;
-                    fitted.insert(id, plan);
+                    fitted.insert(id, (curve.variable, plan));
                 }
                 None => node.args.iter().for_each(|arg| needed[arg.index()] = true),
             }
         }
-        fitted
+        Fitted(fitted)
     }
 
     /// Every value that `id` is a function of, nearest first.
     pub fn below(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(self.0[id.index()], |pivot| self.0[pivot.index()]).take(MAX_CONE)
+    }
+}
+
+/// For some nodes, the variable of their curve and a plan for it.
+pub struct Fitted<T>(FxHashMap<NodeId, (NodeId, T)>);
+
+impl<T> Fitted<T> {
+    /// Copies `graph`, with each fitted node replaced by `apply(plan, value, variable)`.
+    pub fn rewrite<'b>(
+        &self,
+        graph: &Graph,
+        builder: &'b Builder,
+        mut apply: impl FnMut(&T, Value<'b>, Value<'b>) -> Value<'b>,
+    ) -> Result<Graph, Error> {
+        let mut made = FxHashMap::default();
+        let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
+            let copied = builder.copy(node, args);
+            let value = self.0.get(&id).map_or(copied, |(variable, plan)| {
+                apply(plan, copied, made[variable])
+            });
+            made.insert(id, value);
+            value
+        };
+        rewrite(graph, builder, step, |_, value| value)
+    }
+
+    /// Reports each fitted node under `law`, in the graph's order.
+    pub fn note(&self, graph: &Graph, law: Law, log: &mut Log) {
+        graph
+            .live()
+            .filter(|(id, _)| self.0.contains_key(id))
+            .for_each(|(_, node)| log.note(law, node.origin));
     }
 }
 

@@ -6,11 +6,9 @@ use super::curve::{Curve, Pivots};
 use super::headroom::MAX_SHRINK;
 use super::{Goal, Log, confine, excess, is_constant, overflows, substitute};
 use crate::Ranges;
-use crate::rewrite::rewrite;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::{is_known, round_to_f64};
-use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
-use rustc_hash::FxHashMap;
+use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, NodeId, Op, Value};
 
 const SATURATE: Law = Law::new(
     "saturate",
@@ -26,15 +24,16 @@ enum Tail {
 
 /// How to evaluate one curve.
 struct Saturation {
-    variable: NodeId,
+    /// The range of the variable.
+    range: Interval,
     bounds: Interval,
     /// Each edge of `bounds` that the variable can pass, and what the curve does beyond it.
     tails: Vec<(f64, Tail)>,
 }
 
-pub fn repair<'b>(
+pub fn repair(
     graph: &Graph,
-    builder: &'b Builder,
+    builder: &Builder,
     _: Goal<'_>,
     log: &mut Log,
 ) -> Result<Graph, Error> {
@@ -46,20 +45,11 @@ pub fn repair<'b>(
         let variable = fitting.or_else(|| pivots.below(id).last());
         let variable = variable.filter(|&variable| risks[id.index()] > Some(variable))?;
         let curve = Curve::new(graph, id, variable)?;
-        let plan = Saturation::fit(&curve, variable, ranges[variable], graph[id].ty.dtype)?;
+        let plan = Saturation::fit(&curve, ranges[variable], graph[id].ty.dtype)?;
         Some((curve, plan))
     });
-    let mut made = FxHashMap::default();
-    let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
-        let mut value = builder.copy(node, args);
-        if let Some(plan) = plans.get(&id) {
-            log.note(SATURATE, node.origin);
-            value = plan.apply(value, made[&plan.variable], ranges[plan.variable]);
-        }
-        made.insert(id, value);
-        value
-    };
-    rewrite(graph, builder, step, |_, value| value)
+    plans.note(graph, SATURATE, log);
+    plans.rewrite(graph, builder, Saturation::apply)
 }
 
 /// For each node, the latest power or exponential between it and its pivots that may overflow. A
@@ -85,7 +75,7 @@ fn latest_risks(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<Option<N
 }
 
 impl Saturation {
-    fn fit(curve: &Curve, variable: NodeId, range: Interval, result: DType) -> Option<Self> {
+    fn fit(curve: &Curve, range: Interval, result: DType) -> Option<Self> {
         // Room for rounding, and for use as a divisor.
         const CEILING: f64 = (1_u128 << 120) as f64;
         let bounds = |exponent: i32| Interval::symmetric(2_f64.powi(exponent));
@@ -108,13 +98,14 @@ impl Saturation {
                 .iter()
                 .all(|(_, tail)| may_slope || matches!(tail, Tail::Flat));
         usable.then_some(Self {
-            variable,
+            range,
             bounds,
             tails,
         })
     }
 
-    fn apply<'b>(&self, value: Value<'b>, x: Value<'b>, range: Interval) -> Value<'b> {
+    fn apply<'b>(&self, value: Value<'b>, x: Value<'b>) -> Value<'b> {
+        let range = self.range;
         let inside = substitute(value, x, confine(x, range, self.bounds));
         self.tails
             .iter()

@@ -1,14 +1,12 @@
 //! Uses a power series near zero, where a function of one value cancels or is 0/0.
 
-use super::curve::{Curve, Pivots};
+use super::curve::{Curve, Fitted, Pivots};
 use super::taylor::Laurent;
 use super::{Goal, Log, scalar, substitute};
 use crate::Ranges;
-use crate::rewrite::rewrite;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::{round_to_f32, round_to_f64};
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
-use rustc_hash::FxHashMap;
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Op, Value};
 
 const SERIES: Law = Law::new("series", "a power series near the removable point at 0");
 
@@ -19,34 +17,26 @@ const TOLERANCE: f64 = f32::EPSILON as f64 / 8.0;
 
 /// A polynomial that stands for a curve where its variable is within `radius` of zero.
 struct Regime {
-    variable: NodeId,
+    /// The range of the variable.
+    range: Interval,
     radius: f64,
     coefficients: Vec<f64>,
 }
 
-pub fn repair<'b>(
+pub fn repair(
     graph: &Graph,
-    builder: &'b Builder,
+    builder: &Builder,
     _: Goal<'_>,
     log: &mut Log,
 ) -> Result<Graph, Error> {
     let ranges = Ranges::of(graph);
     let regimes = find_regimes(graph, &ranges);
-    let mut made = FxHashMap::default();
-    let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
-        let mut value = builder.copy(node, args);
-        if let Some(regime) = regimes.get(&id) {
-            log.note(SERIES, node.origin);
-            value = regime.apply(value, made[&regime.variable], ranges[regime.variable]);
-        }
-        made.insert(id, value);
-        value
-    };
-    rewrite(graph, builder, step, |_, value| value)
+    regimes.note(graph, SERIES, log);
+    regimes.rewrite(graph, builder, Regime::apply)
 }
 
 /// Outermost first, since the series of a quotient makes that of its dividend needless.
-fn find_regimes(graph: &Graph, ranges: &Ranges) -> FxHashMap<NodeId, Regime> {
+fn find_regimes(graph: &Graph, ranges: &Ranges) -> Fitted<Regime> {
     let pivots = Pivots::of(graph);
     pivots.outermost(graph, |id| {
         matches!(
@@ -56,13 +46,13 @@ fn find_regimes(graph: &Graph, ranges: &Ranges) -> FxHashMap<NodeId, Regime> {
         .then_some(())?;
         pivots.below(id).take(4).find_map(|variable| {
             let curve = Curve::new(graph, id, variable)?;
-            Regime::fit(&curve, variable, ranges[variable]).map(|regime| (curve, regime))
+            Regime::fit(&curve, ranges[variable]).map(|regime| (curve, regime))
         })
     })
 }
 
 impl Regime {
-    fn fit(curve: &Curve, variable: NodeId, range: Interval) -> Option<Self> {
+    fn fit(curve: &Curve, range: Interval) -> Option<Self> {
         let sides: Vec<f64> = [1.0, -1.0]
             .into_iter()
             .filter(|side| (range * Interval::point(*side)).hi > 0.0)
@@ -102,7 +92,7 @@ impl Regime {
                 };
                 let degree = (order..MAX_DEGREE.min(all.len().saturating_sub(4))).find(enough)?;
                 let regime = Self {
-                    variable,
+                    range,
                     radius,
                     coefficients: all[..=degree].to_vec(),
                 };
@@ -129,7 +119,8 @@ impl Regime {
             })
     }
 
-    fn apply<'b>(&self, far: Value<'b>, x: Value<'b>, range: Interval) -> Value<'b> {
+    fn apply<'b>(&self, far: Value<'b>, x: Value<'b>) -> Value<'b> {
+        let range = self.range;
         let bounds = Interval::symmetric(self.radius);
         let near = self.polynomial(super::confine(x, range, bounds));
         if range.within(bounds) {

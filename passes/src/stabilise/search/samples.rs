@@ -4,7 +4,7 @@
 //! is weighted as if those few elements repeated to fill the real axis.
 
 use super::term::{Leaf, Setting};
-use crate::stabilise::estimate::is_known;
+use crate::stabilise::estimate::{NEGLIGIBLE, is_known};
 use actlow_ir::{Axes, Ball, Dim, Fold, Func, Interval, Op};
 use std::rc::Rc;
 
@@ -42,10 +42,10 @@ impl Samples {
         })
     }
 
-    /// Whether both are known at some point, and differ there.
+    /// Whether both are known at some point, and differ there by more than may flush to zero.
     pub fn contradicts(&self, other: &Self) -> bool {
         self.iter().zip(other.iter()).any(|(a, b)| {
-            let slack = 64.0 * (a.error + b.error) + 1e-9 * a.value.abs();
+            let slack = 64.0 * (a.error + b.error) + 1e-9 * a.value.abs() + NEGLIGIBLE;
             is_known(a) && is_known(b) && (a.value - b.value).abs() > slack
         })
     }

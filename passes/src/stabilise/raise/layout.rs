@@ -1,189 +1,14 @@
-//! Takes a graph to its real meaning, in which only arithmetic stands between two ops.
-//!
-//! Every float becomes f32, since casts do not change the meaning, and layout ops move out of the
-//! way: towards the inputs where they can, and otherwise towards the outputs.
+//! Moves a layout op down through arithmetic, or up past the op that reads it.
 
-use crate::rewrite::rewrite;
-use actlow_ir::{Axes, Builder, DType, Dim, Error, Func, Graph, Node, NodeId, Op, Type, Value};
+use super::{apply, build, is_computed, is_constant, select_for_indicator};
+use actlow_ir::{Axes, Dim, NodeId, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A layout op sinks through at most this many ops, since it may copy them.
 const SINK_BUDGET: usize = 64;
 
-pub fn raise(graph: &Graph) -> Result<Graph, Error> {
-    let builder = &Builder::new();
-    let step = |_, node: &Node, args: &[_]| {
-        // An op that rounds its operand needs it in its own type again.
-        let stored = |index: usize| Value::cast(args[index], graph[node.args[index]].ty.dtype);
-        match node.op {
-            Op::Input(_) => widen(builder.copy(node, &[])),
-            Op::Const(ref number) if node.ty.dtype.is_float() => {
-                builder.constant(number.clone(), DType::F32)
-            }
-            Op::Size(ref dim) => builder.size(dim, DType::F32),
-            Op::Iota(_) => widen(builder.copy(node, &[])),
-            Op::Map(Func::Keep) if node.ty.dtype == DType::F64 => args[0].map(Func::Keep),
-            Op::Map(Func::Keep) => widen(stored(0).map(Func::Keep)),
-            Op::Cast if node.ty.dtype.is_float() && args[0].dtype() == DType::Bool => apply(
-                &Op::Map(Func::Select),
-                &[
-                    args[0],
-                    builder.constant(1.into(), DType::F32),
-                    builder.constant(0.into(), DType::F32),
-                ],
-            ),
-            Op::Cast if node.ty.dtype.is_float() => to_float(args[0]),
-            Op::Map(Func::Pow) => {
-                half_power(args[0], args[1]).unwrap_or_else(|| apply(&node.op, args))
-            }
-            Op::Concat(axis) => {
-                under_one_function(args, axis).unwrap_or_else(|| builder.copy(node, args))
-            }
-            Op::Cast if graph[node.args[0]].ty.dtype == DType::F64 => args[0].cast(node.ty.dtype),
-            Op::Cast => stored(0).cast(node.ty.dtype),
-            Op::Map(_) | Op::Reduce(..) | Op::Scan { .. } => apply(&node.op, args),
-            _ => builder.copy(node, args),
-        }
-    };
-    rewrite(graph, builder, step, |id, value: Value<'_>| {
-        value.cast(graph[id].ty.dtype)
-    })
-}
-
-fn widen(value: Value<'_>) -> Value<'_> {
-    if value.dtype().is_float() {
-        value.cast(DType::F32)
-    } else {
-        value
-    }
-}
-
-/// A count such as `iota + 1` is added as a float, where it cannot wrap.
-fn to_float(value: Value<'_>) -> Value<'_> {
-    let is_step = |x: Value<'_>| x.as_number().is_some_and(|step| !step.is_negative());
-    match value.definition() {
-        Some((Op::Map(Func::Add), args))
-            if value.dtype().is_int() && args.iter().any(|&arg| is_step(arg)) =>
-        {
-            let [a, b] = [args[0], args[1]].map(|x| {
-                x.as_number().map_or_else(
-                    || x.cast(DType::F32),
-                    |step| x.builder().constant(step, DType::F32),
-                )
-            });
-            a + b
-        }
-        _ => value.cast(DType::F32),
-    }
-}
-
-/// A constant power that is an odd number of halves, through a square root.
-fn half_power<'b>(base: Value<'b>, exponent: Value<'b>) -> Option<Value<'b>> {
-    let halves = Some(2.0 * exponent.as_number()?.to_f64())
-        .filter(|halves| halves.abs() < 8.0 && halves.fract() == 0.0)?;
-    let root = apply(
-        &Op::Map(if halves < 0.0 {
-            Func::Rsqrt
-        } else {
-            Func::Sqrt
-        }),
-        &[base],
-    );
-    Some((1..halves.abs() as u32).fold(root, |power, _| apply(&Op::Map(Func::Mul), &[power, root])))
-}
-
-/// `concat(f(a), f(b))` as `f(concat(a, b))`.
-fn under_one_function<'b>(parts: &[Value<'b>], axis: usize) -> Option<Value<'b>> {
-    let (op, _) = parts[0].definition().filter(|(op, args)| {
-        is_computed(parts[0]) && matches!(op, Op::Map(_)) && args.len() == 1
-    })?;
-    let operand = |part: &Value<'b>| {
-        part.definition()
-            .filter(|(own, _)| *own == op)
-            .map(|(_, args)| args[0])
-    };
-    let operands: Vec<_> = parts.iter().map(operand).collect::<Option<_>>()?;
-    Some(build(&op, &[parts[0].builder().concat(&operands, axis)]))
-}
-
-/// Builds an elementwise op, a reduction or a scan, with no layout op left between it and the
-/// arithmetic that feeds it.
-fn apply<'b>(op: &Op, args: &[Value<'b>]) -> Value<'b> {
-    let rank = args.iter().map(|arg| arg.rank()).max().unwrap_or(0);
-    let args: Vec<_> = args
-        .iter()
-        .map(|&arg| {
-            sink(if is_constant(arg) {
-                arg
-            } else {
-                arg.with_rank(rank)
-            })
-        })
-        .collect();
-    hoist(op, &args)
-        .or_else(|| select_for_indicator(op, &args))
-        .unwrap_or_else(|| build(op, &args))
-}
-
-fn build<'b>(op: &Op, args: &[Value<'b>]) -> Value<'b> {
-    match *op {
-        Op::Reduce(fold, axes) => args[0].reduce(fold, axes),
-        Op::Scan {
-            fold,
-            axis,
-            exclusive,
-        } => args[0].scan(fold, axis, exclusive),
-        Op::Map(func) => args[0].builder().map(func, args),
-        _ => args[0],
-    }
-}
-
-/// `x * where(c, 1, 0)` as `where(c, x, 0)`, for an `x` that may overflow where it is not wanted.
-fn select_for_indicator<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
-    (*op == Op::Map(Func::Mul)).then_some(())?;
-    [(args[0], args[1]), (args[1], args[0])]
-        .into_iter()
-        .find_map(|(mask, x)| {
-            let (Op::Map(Func::Select), parts) = mask.definition()? else {
-                return None;
-            };
-
-            let is_indicator =
-                parts[1].as_number()? == 1.into() && parts[2].as_number()? == 0.into();
-            (is_indicator && holds_exponential(x, 3)).then(|| parts[0].select(x, parts[2]))
-        })
-}
-
-fn holds_exponential(value: Value<'_>, depth: u32) -> bool {
-    match value.definition() {
-        Some((Op::Map(Func::Exp | Func::Exp2 | Func::Expm1), _)) => true,
-        Some((Op::Map(_), args)) if depth > 0 => args
-            .into_iter()
-            .any(|arg| holds_exponential(arg, depth - 1)),
-        _ => false,
-    }
-}
-
-fn is_constant(value: Value<'_>) -> bool {
-    value.rank() == 0
-        && match value.definition() {
-            Some((Op::Const(_) | Op::Size(_), _)) => true,
-            Some((Op::Map(_), args)) => args
-                .iter()
-                .all(|arg| matches!(arg.definition(), Some((Op::Const(_) | Op::Size(_), _)))),
-            _ => false,
-        }
-}
-
-/// Whether the search looks inside this value.
-fn is_computed(value: Value<'_>) -> bool {
-    value.definition().is_some_and(|(op, args)| {
-        super::region::is_transparent(&op, args.iter().map(|arg| arg.dtype())) && !args.is_empty()
-    })
-}
-
 /// Moves the layout op that makes `value` below the arithmetic under it, if it can pass all of it.
-fn sink(value: Value<'_>) -> Value<'_> {
+pub fn sink(value: Value<'_>) -> Value<'_> {
     let Some((layout @ (Op::Transpose(_) | Op::Reshape | Op::Slice { .. }), args)) =
         value.definition()
     else {
@@ -346,7 +171,7 @@ fn reshape_operand<'b>(operand: Value<'b>, from: &[Dim], to: &[Dim]) -> Value<'b
 }
 
 /// Applies `op` under the layout op of one of its operands, and that layout op to the result.
-fn hoist<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
+pub fn hoist<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
     let shape = || build(op, args).ty().shape;
     args.iter().enumerate().find_map(|(position, arg)| {
         let (layout, inner) = arg.definition().filter(|(layout, inner)| {
