@@ -94,7 +94,10 @@ impl fmt::Display for Class {
 /// streamed.
 pub(super) fn classes(cx: &Context, region: &Region) -> Vec<Class> {
     let (limits, lanes) = (&cx.limits, vector_lanes(cx, region));
-    let held = words_held(cx, region);
+    // An element that is written where it was read keeps its address in a register too.
+    let is_read = |slot| region.homes.values().any(|&home| home == slot);
+    let is_in_place = region.writes.iter().any(|write| is_read(write.slot));
+    let held = words_held(cx, region) + u32::from(is_in_place);
     let across = !region.space.innermost().folded;
     let (rows_each, least_depth) = if across { (lanes, 1) } else { (1, lanes) };
     let fits =
