@@ -5,6 +5,7 @@ use actlow::{DType, Tensor, reference, text};
 use std::fs;
 
 const GRAPHS: &str = include_str!("../../docs/graphs.md");
+const README: &str = include_str!("../../README.md");
 const COMMAND: &str = include_str!("../../docs/command.md");
 
 #[test]
@@ -82,7 +83,9 @@ fn the_manual_has_every_command_and_shows_real_output() {
         .actlow("check gelu_new.graph --target metal", 1)
         .stdout;
     let (first_finding, _) = report.split_once("\n\n").unwrap();
-    assert!(COMMAND.contains(first_finding), "{first_finding}");
+    for page in [COMMAND, README] {
+        assert!(page.contains(first_finding), "{first_finding}");
+    }
 }
 
 #[test]

@@ -225,8 +225,9 @@ fn compare(graph: &Graph, written: &Program, lowered: &Program, rng: &mut Rng) -
         return Ok(());
     }
     let bar = |kappa| reference::allowed_ulp(kappa, exact.len()).max(worst_before) * MARGIN;
-    // A result of exactly zero has no relative accuracy to keep.
-    let suspects = (0..exact.len()).filter(|&at| exact[at] != 0.0 && after[at] > bar(1.0));
+    // A result of exactly zero has no relative accuracy to keep, but must stay finite.
+    let counts = |at: usize| exact[at] != 0.0 || after[at].is_infinite();
+    let suspects = (0..exact.len()).filter(|&at| counts(at) && after[at] > bar(1.0));
     let suspects: Vec<_> = suspects.take(4).collect();
     if suspects.is_empty() {
         return Ok(());

@@ -7,7 +7,7 @@ use crate::fuse::{Kind, Region, Value, ValueId, Write};
 use crate::index::{Atom, Index};
 use crate::kernel::Operand;
 use crate::manifest::{Size, Slot};
-use actlow_ir::{Dim, Op};
+use actlow_ir::{Dim, Func, Op};
 use smallvec::{SmallVec, smallvec};
 
 /// A coordinate as terms still to be added, with those that strips share first. Adding each strip's
@@ -243,6 +243,12 @@ impl Evaluator<'_> {
                 let index = value.position.along(&node.ty.shape, *axis);
                 let index = evaluate(code, &index, &coordinates, ZERO);
                 code.count_as(dtype, index)
+            }
+            // A choice that is settled here leaves nothing in the kernel, and must still end a tree.
+            Op::Map(Func::Select) => {
+                let chosen = code.map(Func::Select, operand_dtype, &args);
+                let arm = (1..3).find(|&arm| args[arm] == chosen);
+                arm.map_or(chosen, |arm| self.sealed(code, at, value.args[arm]))
             }
             Op::Map(func) => code.map(*func, operand_dtype, &args),
             Op::Cast => code.cast(operand_dtype, dtype, &args[0]),

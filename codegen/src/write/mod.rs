@@ -33,7 +33,7 @@ pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
 pub fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements, Error> {
     let mut requires = Requirements::default();
     let (language, version) = match target.language {
-        Language::Msl { precise } => ("msl", msl::version(precise)),
+        Language::Msl { precise } => ("metal", msl::version(precise)),
         Language::Wgsl => ("wgsl", "1.0"),
         Language::Ptx { arch } => {
             let isa = ptx::Isa::for_arch(arch)?;

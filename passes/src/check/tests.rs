@@ -501,3 +501,28 @@ fn long_chains_are_judged() {
         &[("metal", &format!("{source}; output y = log(v3400)"))],
     );
 }
+
+/// Each of these faults on some admitted input, though a relation nearly says otherwise.
+#[test]
+fn relations_end_where_their_conditions_do() {
+    let cases = [
+        (
+            ALL,
+            "input x: f32[4, 64] in [-1, 1]; output y = sqrt(2 - sum(cumsum(softmax(x, axis=1), axis=1), @))",
+        ),
+        (
+            FAST,
+            "input x: f32[8] in [-80, 80]; input z: f32[8] in [4, 1e30]; output y = exp(x) / exp(0.99 * x) / z",
+        ),
+        (
+            IEEE,
+            "input x: f32[4, 64] in [1, 1e38]; input k: f32[4, 1] in [0, 1]; output y = where(k > 2, sum(x, @), sum(x * 0.5, @))",
+        ),
+    ];
+    for (targets, source) in cases {
+        for target in targets.split(' ') {
+            let verdict = judge(source, target, &Options::default()).verdict;
+            assert_ne!(verdict, Verdict::Proved, "{source} on {target}");
+        }
+    }
+}

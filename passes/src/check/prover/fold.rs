@@ -83,7 +83,7 @@ impl Prover<'_> {
             value.release(axes);
         }
         if node.op == Op::Reduce(Fold::Sum, axes) {
-            self.share_out(id, &row, value.floats);
+            self.share_out(id, &row, self.surviving(value.floats.union(effect.floats)));
         }
         let floats = value.floats.union(effect.floats);
         State::new(value.with_floats(floats), effect.fault)
@@ -172,7 +172,9 @@ impl Prover<'_> {
             if row.axes.without(anchor.summed).is_empty() {
                 let form = form.summed(count).scaled(drift);
                 real = real.meet(form.limit(&anchor));
-                at_least_each.0.push((anchor, form));
+                // The bound on the terms' total is spent. The prefixes of a scan do not share it.
+                let summed = Axes::default();
+                at_least_each.0.push((Anchor { summed, ..anchor }, form));
             } else if !same_in_row(&anchor) && opposed < 1.0 {
                 let kept = if opposed > 0.0 { drift.lo } else { 1.0 };
                 let form = form

@@ -50,6 +50,10 @@ impl Prover<'_> {
         let cone = self.cone(id);
         for cases in self.strategies(&cone) {
             if let Ok([subject, computed]) = self.cover(&cone, goal, cases) {
+                if self.role(id).in_tree && !matches!(goal, Goal::NotWrong) {
+                    self.structure.roles[id.index()].cleared = true;
+                    self.states[id.index()] = self.step(id);
+                }
                 let state = &mut self.states[id.index()];
                 state.fault = state.fault.filter(|_| matches!(goal, Goal::NotWrong));
                 narrow(state, subject);

@@ -14,6 +14,9 @@ pub struct Role {
     pub is_sink: bool,
     /// Whether it is part of a tree that the target may regroup.
     pub in_tree: bool,
+    /// Whether cases have cleared a doubt about it. No finding then covers the rest of its tree, so
+    /// that must still be judged on all its regroupings.
+    pub cleared: bool,
     /// Whether its first two operands have a leaf in common, and whether the third has one with them.
     pub shared: [bool; 2],
     /// For a scan, an earlier one that differs only in whether it is exclusive.

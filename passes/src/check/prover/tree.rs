@@ -76,7 +76,9 @@ impl Prover<'_> {
             // What follows is judged on the runs that did not fault here.
             let fits = Interval::symmetric(node.ty.dtype.largest());
             real.floats.finite = real.finite().meet(fits.into());
-            bounds = bounds.survived(node.ty.dtype);
+            if !self.role(id).cleared {
+                bounds = bounds.survived(node.ty.dtype);
+            }
         }
         State {
             value: Known::default(),

@@ -3,7 +3,7 @@
 //!
 //! `x - max(x)` is the everyday case: it is computed as a quarter, and clamped before `exp`.
 
-use super::{Goal, LARGEST, Log, confine, excess, is_constant, overflows, saturates, scalar};
+use super::{Goal, LARGEST, Log, TINY, confine, excess, is_constant, overflows, saturates, scalar};
 use crate::Ranges;
 use crate::rewrite::rewrite;
 use crate::stabilise::Law;
@@ -44,7 +44,18 @@ impl<'b> Shrunk<'b> {
     fn at(self, scale: f64) -> Value<'b> {
         match self.held.as_number() {
             _ if scale == self.scale => self.held,
-            Some(number) => scalar(self.held, number.to_f64() * self.scale / scale),
+            Some(number) => {
+                // A floor or an epsilon must not flush to zero.
+                let held = number.to_f64() * self.scale / scale;
+                scalar(
+                    self.held,
+                    if held == 0.0 {
+                        held
+                    } else {
+                        held.abs().max(TINY).copysign(held)
+                    },
+                )
+            }
             None => self.held * (self.scale / scale),
         }
     }
