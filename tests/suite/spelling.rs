@@ -16,9 +16,13 @@ pub fn stabilises(case: &Case) -> Result<(), Error> {
         (_, false) => 128,
     };
     let sizes: Sizes = dims.keys().map(|name| (name.clone(), size(name))).collect();
-    let samples = [Data::Ordinary, Data::Wide, Data::Extreme]
-        .map(|data| Sample::new(case, data.draw(case, &sizes)?).map(Sample::where_defined));
-    let samples: Vec<_> = samples.into_iter().collect::<Result<_, _>>()?;
+    let given = (!case.data.is_empty()).then_some(Data::Given);
+    let kinds = [Data::Ordinary, Data::Wide, Data::Extreme]
+        .into_iter()
+        .chain(given);
+    let sample =
+        |data: Data| Sample::new(case, data.draw(case, &sizes)?).map(Sample::where_defined);
+    let samples: Vec<_> = kinds.map(sample).collect::<Result<_, _>>()?;
     for target in &case.targets {
         let lowered = lower(&case.graph, target)?;
         let blame =

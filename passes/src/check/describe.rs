@@ -47,7 +47,7 @@ pub fn finding(
         _ if regrouped => {
             "wrap a part in `keep(...)` to fix the grouping, or promise a narrower range"
         }
-        _ => "use a stable form, such as `actlow lower` finds, or promise a narrower range",
+        _ => "use a stable form, or promise a narrower range",
     };
     Finding {
         node: id,

@@ -116,6 +116,9 @@ impl Relations<'_> {
         if let Some((operand, _)) = self.as_mean(node) {
             return plain.clamp(self.ranges[operand]);
         }
+        if let Some(x) = self.as_centred(node) {
+            return plain.clamp(self.ranges[x] - self.ranges[x]);
+        }
         match func {
             Func::Mul if a == b => self.ranges[a].square(),
             Func::Mul => [(a, b), (b, a)]

@@ -209,6 +209,21 @@ impl<'a> Relations<'a> {
         matched().unwrap_or(false)
     }
 
+    /// The `x` of `(x * n - sum(x)) / n`, which is `x - mean(x)`.
+    pub fn as_centred(self, node: &Node) -> Option<NodeId> {
+        let (Op::Map(Func::Div), &[difference, count]) = (&node.op, &node.args[..]) else {
+            return None;
+        };
+        let (Op::Map(Func::Sub), &[scaled, sum]) = self.parts(difference) else {
+            return None;
+        };
+        let (&Op::Reduce(Fold::Sum, axes), &[x]) = self.parts(sum) else {
+            return None;
+        };
+        let counts = self.graph[count].op == Op::Size(self.graph[x].ty.count(axes));
+        (counts && self.parts(scaled) == (&Op::Map(Func::Mul), &[x, count])).then_some(x)
+    }
+
     /// The operand and axes of a sum that `node` divides by its count.
     pub fn as_mean(self, node: &Node) -> Option<(NodeId, Axes)> {
         let (sum, scale) = match (&node.op, &node.args[..]) {

@@ -290,7 +290,8 @@ impl Region {
         for step in &found.steps {
             let origin = graph[self.nodes[step.source]].origin;
             builder.at(origin);
-            if let Some(rule) = step.rule.filter(|_| !step.term.args.is_empty()) {
+            let does_work = !step.term.args.is_empty() || found.steps.len() == 1;
+            if let Some(rule) = step.rule.filter(|_| does_work) {
                 log.note(rule, origin);
             }
             let args: Vec<_> = step

@@ -1,9 +1,9 @@
 //! The normal form of a term, from the normal forms of its operands.
 
-use super::{Monomial, Ratio, Sum, small_integer, spell};
+use super::{Monomial, Ratio, Sum, ratio, small_integer, spell};
 use crate::stabilise::search::{Expr, Search, Term};
 use actlow_ir::{Func, Op};
-use num_traits::{ToPrimitive, Zero};
+use num_traits::{Signed, ToPrimitive, Zero};
 
 /// A longer sum, a higher power or a finer coefficient stays an atom, which bounds every rule's work.
 const MAX_TERMS: usize = 12;
@@ -98,16 +98,28 @@ fn nonnegative_log_operand(class: Expr<'_>) -> Option<Sum> {
 /// Multiplies without multiplying out, unless by a constant.
 pub fn product(search: &Search, a: &Sum, b: &Sum) -> Sum {
     match (a.as_constant(), b.as_constant()) {
-        (Some(factor), _) => b.scaled(&factor),
-        (_, Some(factor)) => a.scaled(&factor),
+        (Some(scale), _) => scaled(search, b, &scale),
+        (_, Some(scale)) => scaled(search, a, &scale),
         _ => {
             let ((a, p), (b, q)) = (factor(search, a), factor(search, b));
             let monomial = &a * &b;
             // A sum that has lost its cofactors is a sum again.
             let alone = monomial.as_atom().map(|atom| search.class(atom).form());
-            alone.unwrap_or_else(|| monomial.into()).scaled(&(p * q))
+            scaled(search, &alone.unwrap_or_else(|| monomial.into()), &(p * q))
         }
     }
+}
+
+/// A large multiple of `1 - m` is a mask. Multiplied out, its terms would swamp their neighbours
+/// before they cancelled, so it stays a multiple of an atom.
+fn scaled(search: &Search, sum: &Sum, scale: &Ratio) -> Sum {
+    const LARGE: i64 = 64;
+    let has_offset = sum.len() > 1 && sum.coefficient(&Monomial::default()).is_some();
+    if has_offset && scale.abs() >= ratio(LARGE, 1) {
+        let (monomial, coefficient) = factor(search, sum);
+        return Sum::term(monomial, coefficient * scale);
+    }
+    sum.scaled(scale)
 }
 
 /// A sum as one term: its common factors, times an atom for what remains. Sums that differ only by

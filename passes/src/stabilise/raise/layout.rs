@@ -18,6 +18,10 @@ pub fn sink(value: Value<'_>) -> Value<'_> {
     let layout = as_transpose(&inner.ty(), &value.ty())
         .filter(|_| layout == Op::Reshape)
         .unwrap_or(layout);
+    // On an axis of size 1, an operand that is sliced looks like one that broadcasts.
+    if matches!(layout, Op::Slice { axis, .. } if inner.ty().shape[axis].is_one()) {
+        return value;
+    }
     let mut sinking = Sinking {
         layout,
         from: inner.ty(),

@@ -59,10 +59,11 @@ fn widen(value: Value<'_>) -> Value<'_> {
 
 /// A count such as `iota + 1` is added as a float, where it cannot wrap.
 fn to_float(value: Value<'_>) -> Value<'_> {
+    let is_position = |x: Value<'_>| matches!(x.definition(), Some((Op::Iota(_), _)));
     let is_step = |x: Value<'_>| x.as_number().is_some_and(|step| !step.is_negative());
     match value.definition() {
         Some((Op::Map(Func::Add), args))
-            if value.dtype().is_int() && args.iter().any(|&arg| is_step(arg)) =>
+            if args.iter().any(|&arg| is_step(arg)) && args.iter().any(|&arg| is_position(arg)) =>
         {
             let [a, b] = [args[0], args[1]].map(|x| {
                 x.as_number().map_or_else(

@@ -4,6 +4,7 @@ use super::{Goal, Log, MAX_CONE, TINY, overflows, substitute};
 use crate::Ranges;
 use crate::rewrite::rewrite;
 use crate::stabilise::Law;
+use crate::stabilise::estimate::is_exact;
 use actlow_ir::{Builder, DType, Error, Func, Graph, Node, Op, Value};
 
 const GUARD_ARM: Law = Law::new("guard-arm", "feed the arm not taken a harmless operand");
@@ -68,7 +69,7 @@ fn guard(comparison: Value<'_>, outcome: bool) -> Option<(Value<'_>, Value<'_>)>
         return apart.then(|| {
             (
                 x,
-                x.abs().ge(TINY).select(x, x.equals(0.0).select(1.0, TINY)),
+                x.abs().lt(TINY).select(x.equals(0.0).select(1.0, TINY), x),
             )
         });
     }
@@ -95,7 +96,7 @@ fn guard(comparison: Value<'_>, outcome: bool) -> Option<(Value<'_>, Value<'_>)>
         (Op::Map(Func::Abs), inner) if below => (inner[0], inner[0].clamp(-edge, edge)),
         (Op::Map(Func::Abs), inner) => (
             inner[0],
-            x.ge(edge).select(inner[0], taken.select(edge, calm)),
+            x.lt(edge).select(taken.select(edge, calm), inner[0]),
         ),
         _ => {
             let clamped = if below {
@@ -134,7 +135,8 @@ fn hazards(arm: Value<'_>, ranges: &mut Ranges) -> usize {
             Func::Atanh => range.magnitude() >= 1.0,
             _ => false,
         };
-        count += usize::from(undefined) + usize::from(overflows(ranges.get(value)));
+        count +=
+            usize::from(undefined) + usize::from(!is_exact(func) && overflows(ranges.get(value)));
         seen.extend(
             args.into_iter()
                 .filter(|arg| !seen.contains(arg))

@@ -25,6 +25,17 @@ struct Mask<'b> {
     finite: Value<'b>,
 }
 
+impl<'b> Mask<'b> {
+    /// For a result in which the infinity has been used up.
+    fn nowhere(finite: Value<'b>) -> Self {
+        Self {
+            when: finite.builder().constant(0.into(), DType::Bool),
+            fill: 0.0,
+            finite,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Lifted<'b> {
     whole: Value<'b>,
@@ -143,6 +154,23 @@ fn either<'b>(a: Value<'b>, b: Value<'b>) -> Value<'b> {
     }
 }
 
+/// An infinity compares alike with every finite value, so the masks alone settle those cases.
+fn compare<'b>(func: Func, args: &[Lifted<'b>]) -> Option<Value<'b>> {
+    let [a, b] = [0, 1].map(|side| args[side].mask.filter(|mask| mask.fill.is_infinite()));
+    let builder = a.or(b)?.when.builder();
+    let settled =
+        |a: f64, b: f64| builder.constant((func.eval([a, b, 0.0]) as i64).into(), DType::Bool);
+    let [left, right] =
+        [(a, args[0]), (b, args[1])].map(|(mask, arg)| mask.map_or(arg.whole, |mask| mask.finite));
+    let against_b =
+        |a: f64, otherwise| b.map_or(otherwise, |b| b.when.select(settled(a, b.fill), otherwise));
+    let a_is_finite = against_b(0.0, left.with(func, right));
+    Some(a.map_or(a_is_finite, |a| {
+        a.when
+            .select(against_b(a.fill, settled(a.fill, 0.0)), a_is_finite)
+    }))
+}
+
 struct Lifter {
     ranges: Ranges,
 }
@@ -156,6 +184,9 @@ impl Lifter {
         let infinite = mask.fill.is_infinite();
         match node.op {
             Op::Map(Func::Select) => self.select(args),
+            Op::Map(func @ (Func::Lt | Func::Le | Func::Eq | Func::Ne)) => {
+                compare(func, args).map(Mask::nowhere)
+            }
             Op::Map(func @ (Func::Max | Func::Min)) if infinite => self.extreme(func, args),
             Op::Map(func) if node.ty.dtype == DType::F32 && func != Func::Keep => {
                 self.map(func, args)
@@ -305,11 +336,7 @@ impl Lifter {
                 fill: identity,
                 finite: a.with(func, b),
             },
-            _ => Mask {
-                when: a.builder().constant(0.into(), DType::Bool),
-                fill: 0.0,
-                finite: a.with(func, b),
-            },
+            _ => Mask::nowhere(a.with(func, b)),
         })
     }
 

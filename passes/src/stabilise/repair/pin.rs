@@ -36,6 +36,8 @@ pub fn repair<'b>(
         let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
         let plain = builder.copy(node, args);
+        // Relations that the checker is known not to find.
+        let is_unseen = is_exclusive_gap(graph, node) || relations.as_centred(node).is_some();
         let pinned = match node.op {
             Op::Cast
                 if matches!(dtype, DType::F16 | DType::Bf16) && rounded[node.args[0].index()] =>
@@ -67,7 +69,7 @@ pub fn repair<'b>(
             Op::Map(Func::Add) if dtype == DType::F32 => relations
                 .least_shifted_weight(node)
                 .map_or(plain, |least| plain.maximum(least)),
-            Op::Map(func) if dtype == DType::F32 && (thorough || is_exclusive_gap(graph, node)) => {
+            Op::Map(func) if dtype == DType::F32 && (thorough || is_unseen) => {
                 let operands = std::array::from_fn(|index| {
                     node.args.get(index).map_or(operand, |&arg| ranges[arg])
                 });

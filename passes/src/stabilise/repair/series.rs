@@ -104,7 +104,9 @@ impl Regime {
 
     /// A kink or a branch within the radius does not show in the series, so it is compared too.
     fn matches(&self, curve: &Curve, side: f64) -> bool {
-        (1..=8)
+        let is_defined_at_zero = !curve.at(0.0, round_to_f64).value.is_nan();
+        let eighths = i32::from(!is_defined_at_zero)..=8;
+        eighths
             .map(|eighths| side * self.radius * f64::from(eighths) / 8.0)
             .all(|x| {
                 let polynomial = self

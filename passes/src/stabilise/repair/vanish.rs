@@ -71,7 +71,13 @@ fn floor<'b>(
     let least = ranges.get(operand).lo;
     match func {
         Func::Log | Func::Log2 if (0.0..TINY).contains(&least) => {
-            let shared = factors(operand)
+            // A product of two small values may vanish while either is far from it.
+            let multiples = parts(operand, |func, args| match func {
+                Func::Mul if args.iter().any(|arg| arg.as_number().is_some()) => args,
+                Func::Div => vec![args[0]],
+                _ => Vec::new(),
+            });
+            let shared = multiples
                 .into_iter()
                 .any(|p| p.as_number().is_none() && weights.contains(&p));
             shared.then_some((operand, TINY))

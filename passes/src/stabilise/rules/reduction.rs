@@ -47,7 +47,12 @@ fn hoist_from_extreme(class: Expr<'_>) -> Option<Expr<'_>> {
     let (addend, varying) = args[0]
         .form()
         .partition(|monomial| monomial.atoms().into_iter().all(constant));
-    if varying.is_zero() {
+    // Terms of different weights stay as they were added: rescaled, one may round another away.
+    let weight = varying.largest_coefficient()?.abs();
+    if varying
+        .terms()
+        .any(|(_, coefficient)| coefficient.abs() != weight)
+    {
         return None;
     }
     let (monomial, coefficient) = factor(search, &varying);
@@ -75,7 +80,16 @@ fn split_summand(summand: Expr<'_>, axes: Axes) -> (Sum, Monomial) {
     let (monomial, coefficient) =
         factor_shifted(summand.search, &summand.form(), |power| power > 0);
     let (outer, inner) = monomial.partition(constant_along(summand.search, axes));
-    (Sum::term(outer, coefficient), inner)
+    // An offset may be what cancels one of several terms, as in `x + 1e9 * m - 1e9`.
+    let offset = outer
+        .exponent
+        .partition(|monomial| monomial.is_one() && inner.exponent.len() > 1)
+        .0;
+    let offset = Monomial::exp(offset);
+    (
+        Sum::term(&outer * &offset.pow(-1), coefficient),
+        &inner * &offset,
+    )
 }
 
 /// `sum(k * x) = k * sum(x)`, for `k` constant along the axes.
@@ -110,6 +124,10 @@ fn shift_sum(class: Expr<'_>) -> Option<Expr<'_>> {
             .form(),
     );
     let total = spell(search, &(&inner * &top.pow(-1)).into()).reduce(Fold::Sum, axes);
+    // A softmax sums to 1, but not in a row that is masked throughout.
+    if outer.factors().contains(&total.key()) {
+        return None;
+    }
     Some(spell(
         search,
         &outer.times(&top).times(&Monomial::atom(total.key())),

@@ -89,7 +89,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
     ("half-angle", "-9, 9", "z - z * cos(x)"),
     ("half-angle", "-9, 9", "1 + cos(3 * x)"),
     ("hoist-from-extreme", "-9, 9", "max(x / t + 3 * t, ROW)"),
-    ("hoist-from-extreme", "-9, 9", "max(-2 * x + z, ROW)"),
+    ("hoist-from-extreme", "-9, 9", "max(-2 * x + 2 * z, ROW)"),
     ("hoist-from-extreme", "-9, 9", "max(2 * x * (t - 1), ROW)"),
     ("hoist-from-extreme", "-9, 9", "max(t * exp(x), ROW)"),
     ("shift-sum", "-200, 200", "sum(z * exp(2 * x - t), ROW)"),
@@ -117,6 +117,7 @@ const APPLIES: &[(&str, &str, &str)] = &[
 const DECLINES: &[(&str, &str, &str)] = &[
     ("log-of-product", "-9, 9", "log(x * (x - z))"),
     ("hoist-from-extreme", "-9, 9", "max(x * z, ROW)"),
+    ("hoist-from-extreme", "-9, 9", "max(x + 1e9 * z - 1e9, ROW)"),
     ("hoist-from-sum", "-9, 9", "sum(x * z, ROW)"),
     (
         "centre-moments",

@@ -124,6 +124,8 @@ impl Points {
     }
 
     fn draw(&self, leaf: &Leaf, number: u64, lane_bits: usize) -> Samples {
+        // A mask holds nothing but the ends of its range, while the other leaves are ordinary.
+        let may_be_mask = leaf.range.hi == 0.0 || leaf.range == Interval::new(0.0, 1.0);
         let fixed = self.mask(Axes::all(32).without(leaf.varying));
         Samples::from_fn(|index| {
             let (row, index) = ((index >> lane_bits) as u64, (index & !fixed) as u64);
@@ -133,6 +135,13 @@ impl Points {
                 fastrand::Rng::with_seed(u64::MAX - row - ((row / 8 % 2 * number) << 32));
             Ball::exact(if leaf.boolean {
                 f64::from(own.u8(..4) > 0)
+            } else if may_be_mask && row / 8 % 2 == 1 && row.is_multiple_of(2) {
+                let end = if own.bool() {
+                    leaf.range.lo
+                } else {
+                    leaf.range.hi
+                };
+                f64::from(end as f32)
             } else {
                 draw(leaf.range, row, &mut shared, &mut own)
             })

@@ -50,7 +50,7 @@ pub fn repair<'b>(
         scaled = scaled.filter(|scaled| {
             scaled.degree() != 0 || (plan.inside.contains(&id) && !scaled.is_whole())
         });
-        if let Some(&axes) = plan.seeds.get(&id).filter(|_| scaled.is_none()) {
+        if let Some(&axes) = plan.seeds.get(&id) {
             return Item {
                 plain,
                 scaled: Some(Scaled::seed(plain, axes)),

@@ -26,6 +26,7 @@ impl Plan {
                 Op::Map(Func::Sqrt | Func::Rsqrt | Func::Log | Func::Log2 | Func::Recip) => {
                     (MAX_SHRINK, true)
                 }
+                Op::Map(Func::Pow) if is_uniform(graph, node.args[1]) => (MAX_SHRINK, true),
                 Op::Map(Func::Div) => (MAX_SHRINK, !is_uniform(graph, node.args[1])),
                 Op::Map(Func::Mul) if node.args.iter().any(|arg| plan.ends.contains(arg)) => {
                     (MAX_SHRINK, false)
@@ -44,8 +45,8 @@ impl Plan {
                 inside: BTreeSet::new(),
                 seeds: BTreeMap::new(),
             };
-            let last = node.args[node.args.len() - 1];
-            let vanishes = fears_underflow && cone.may_vanish(last, MAX_CONE / 6);
+            let operand = node.args[usize::from(node.op == Op::Map(Func::Div))];
+            let vanishes = fears_underflow && cone.may_vanish(operand, MAX_CONE / 6);
             node.args
                 .iter()
                 .for_each(|&arg| cone.descend(arg, Axes::default(), false));
@@ -100,7 +101,8 @@ impl Cone<'_> {
         use Func::*;
         let node = &self.graph[id];
         let scales = match node.op {
-            Op::Map(Add | Sub | Neg | Abs | Max | Min | Mul | Sqrt) | Op::Reduce(..) => true,
+            Op::Map(Add | Sub | Neg | Abs | Max | Min | Mul | Sqrt)
+            | Op::Reduce(Fold::Sum | Fold::Max, _) => true,
             Op::Map(Div) => is_uniform(self.graph, node.args[1]),
             _ => false,
         };
@@ -129,13 +131,13 @@ impl Cone<'_> {
         (ops, sources)
     }
 
-    /// Seeds go just under the first product, so that differences are taken exactly. A value that is
-    /// only centred is scaled before that, which also keeps its mean in range.
+    /// Seeds go just under the first product, so that differences are taken exactly and the scale is
+    /// that of what is left of them.
     fn descend(&mut self, id: NodeId, axes: Axes, multiplied: bool) {
         if is_uniform(self.graph, id) || self.inside.len() >= MAX_CONE {
             return;
         }
-        let (ops, sources) = self.below(id);
+        let ops = self.below(id).0;
         let reduces = ops
             .iter()
             .any(|&op| matches!(self.graph[op].op, Op::Reduce(Fold::Sum, _)));
@@ -143,9 +145,7 @@ impl Cone<'_> {
         let is_sign = matches!(self.graph[id].op, Op::Map(Func::Abs | Func::Neg));
         let range = self.ranges[id];
         match self.scaling_operands(id) {
-            Some(operands)
-                if has_product || is_sign || (reduces && (sources.len() == 1 || !multiplied)) =>
-            {
+            Some(operands) if has_product || is_sign || (reduces && !multiplied) => {
                 let own = if let Op::Reduce(_, own) = self.graph[id].op {
                     own
                 } else {

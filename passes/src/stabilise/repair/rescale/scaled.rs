@@ -231,6 +231,18 @@ pub(super) fn apply<'b>(
             Scaled::whole(a.with(func, b))
         }
         Op::Map(func @ (Func::Log | Func::Log2)) => Scaled::whole(divisor(0).logarithm(func)?),
+        Op::Map(Func::Pow) => {
+            let exponent = args[1].plain.as_number()?.to_f64();
+            let whole = |&(scale, power): &(Value<'b>, i32)| {
+                let power = f64::from(power) * exponent;
+                ((power - power.round()).abs() < 1e-12 && power.abs() <= 4.0)
+                    .then_some((scale, power.round() as i32))
+            };
+            Scaled {
+                mantissa: a.mantissa.pow(args[1].plain),
+                powers: a.powers.iter().map(whole).collect::<Option<_>>()?,
+            }
+        }
         Op::Map(Func::Log1p) => {
             // Past this, adding 1 changes nothing.
             const LARGE: f64 = (1 << 30) as f64;
