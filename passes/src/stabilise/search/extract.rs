@@ -261,6 +261,9 @@ impl Extractor<'_> {
         const EXPANDED: u32 = 16;
         const REDUCTION: u32 = 8;
         const REPAIR: u32 = 2;
+        let overflows = computed
+            .iter()
+            .any(|ball| ball.value.abs() > DType::F32.largest());
         let own = match term.op {
             // A sign is a free modifier on the next instruction.
             Op::Map(Func::Neg | Func::Abs) => return 1,
@@ -280,12 +283,12 @@ impl Extractor<'_> {
                 .target
                 .builtin(func)
                 .map_or(EXPANDED, |builtin| builtin.cost),
-            Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_) => return 16 * REDUCTION,
+            Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_) => {
+                // A sum that overflows takes another pass to rescale.
+                return 16 * REDUCTION * (1 + 2 * u32::from(overflows));
+            }
             _ => return 0,
         };
-        let overflows = computed
-            .iter()
-            .any(|ball| ball.value.abs() > DType::F32.largest());
         let varying = self.terms[class].data.varying;
         let mut extents = self.terms.analysis.setting.extents.iter();
         let per_element =
