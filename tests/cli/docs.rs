@@ -83,7 +83,7 @@ fn the_manual_has_every_command_and_shows_real_output() {
         .actlow("check gelu_new.graph --target metal", 1)
         .stdout;
     let (first_finding, _) = report.split_once("\n\n").unwrap();
-    for page in [COMMAND, README] {
+    for page in [COMMAND, &README.replace("--> examples/", "--> ")] {
         assert!(page.contains(first_finding), "{first_finding}");
     }
 }

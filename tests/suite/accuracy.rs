@@ -33,7 +33,7 @@ impl<'a> Sample<'a> {
     pub fn where_defined(mut self) -> Self {
         for expected in &mut self.expected {
             let undefined = (0..expected.exact.len()).filter(|&at| expected.exact[at].is_nan());
-            expected.unresolved.extend(undefined);
+            expected.unresolved = undefined.collect();
         }
         self
     }

@@ -29,7 +29,7 @@ pub fn is_transparent(op: &Op, mut operands: impl Iterator<Item = DType>) -> boo
 
 /// Replaces each region by the best spelling that the search finds.
 pub fn improve(graph: &Graph, goal: Goal<'_>, log: &mut Log) -> Result<Graph, Error> {
-    let cuts = Cuts::new(graph);
+    let cuts = Cuts::new(graph, goal.caution);
     let builder = &Builder::new();
     let mut ranges = Ranges::default();
     let mut values = FxHashMap::<NodeId, Value<'_>>::default();
@@ -65,7 +65,11 @@ pub fn improve(graph: &Graph, goal: Goal<'_>, log: &mut Log) -> Result<Graph, Er
 pub fn apply_alone(graph: &Graph, rule: &super::rules::Rule) -> Option<Graph> {
     let builder = &Builder::new();
     let inputs = builder.declare_inputs_of(graph);
-    let region = Region::new(graph, &Cuts::new(graph), graph.outputs()[0].node);
+    let region = Region::new(
+        graph,
+        &Cuts::new(graph, Caution::Measured),
+        graph.outputs()[0].node,
+    );
     let input = |&leaf: &NodeId| {
         inputs[graph
             .inputs()
@@ -110,7 +114,7 @@ struct Cuts {
 }
 
 impl Cuts {
-    fn new(graph: &Graph) -> Self {
+    fn new(graph: &Graph, caution: Caution) -> Self {
         let is_open = |node: &Node| {
             is_transparent(&node.op, node.args.iter().map(|&arg| graph[arg].ty.dtype))
                 && matches!(node.ty.dtype, DType::F32 | DType::Bool)
@@ -122,7 +126,7 @@ impl Cuts {
             is_open,
         };
         cuts.cut(graph, |_, size| size > MAX_TERMS);
-        if cuts.is_cut.contains(&true) {
+        if cuts.is_cut.contains(&true) || caution == Caution::Thorough {
             let ranges = Ranges::of(graph);
             cuts.cut(graph, |id, size| size > patience(ranges[id]));
         }
@@ -168,7 +172,7 @@ impl Cuts {
 fn patience(range: Interval) -> usize {
     let fits = range.magnitude() <= DType::F32.largest() * (1.0 + 1e-9);
     match (fits, range.lo < 0.0 && range.magnitude() > 1.0) {
-        (true, true) => MAX_TERMS / 12,
+        (true, true) => MAX_TERMS / 16,
         (true, false) => MAX_TERMS / 3,
         (false, _) => MAX_TERMS / 2,
     }

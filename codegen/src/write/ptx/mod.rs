@@ -51,14 +51,10 @@ fn head(kernel: &Kernel) -> String {
         1 => String::new(),
         groups => format!(".explicitcluster\n.reqnctapercluster {groups}, 1, 1\n"),
     };
-    // Unless it is told that one block is enough, ptxas may spill to fit more of them. A large
-    // block is better off with its usual thrift, which lets a second one run beside it.
-    let occupancy = if threads <= 256 {
-        ".minnctapersm 1\n"
-    } else {
-        ""
-    };
-    format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{occupancy}{cluster}")
+    // Unless it is told that one block is enough, ptxas may spill to fit more of them.
+    format!(
+        ".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n.minnctapersm 1\n{cluster}"
+    )
 }
 
 /// A kind of register.

@@ -39,6 +39,8 @@ struct Choice {
     /// The bits lost at each point.
     losses: Vec<f32>,
     faults: usize,
+    /// Whether an exponential in it may overflow by the ranges, whatever the samples say.
+    is_doubtful: bool,
     /// The cost of each distinct term below and including this one, sorted by term.
     costs: Vec<(Id, u32)>,
 }
@@ -149,10 +151,14 @@ impl Extractor<'_> {
                 .map(|(loss, least)| (loss - least - MARGIN).max(0.0))
                 .sum()
         };
-        if let Some(best) = candidates
-            .iter()
-            .min_by_key(|choice| (choice.faults, (excess(choice) / 4.0) as u32, choice.cost()))
-        {
+        if let Some(best) = candidates.iter().min_by_key(|choice| {
+            (
+                choice.faults,
+                choice.is_doubtful,
+                (excess(choice) / 4.0) as u32,
+                choice.cost(),
+            )
+        }) {
             self.chosen.insert(class, best.clone());
         }
     }
@@ -196,16 +202,26 @@ impl Extractor<'_> {
         costs.sort_unstable();
         costs.dedup_by_key(|&mut (term, _)| term);
         let (losses, faults) = self.judge(class, &computed);
+        let is_doubtful = self.is_doubtful(term) || args.iter().any(|arg| arg.is_doubtful);
         let choice = Rc::new(Choice {
             term: id,
             args,
             computed,
             losses,
             faults,
+            is_doubtful,
             costs,
         });
         self.tried.insert(id, choice.clone());
         Some(choice)
+    }
+
+    /// The checker may know no more than the ranges do, as when one activation feeds another.
+    fn is_doubtful(&self, term: &Term) -> bool {
+        let may_overflow =
+            |func| self.terms[term.args[0]].data.range.map(func).magnitude() > DType::F32.largest();
+        let grows = matches!(term.op, Op::Map(func @ (Func::Exp | Func::Exp2 | Func::Expm1)) if may_overflow(func));
+        grows && self.goal.caution == Caution::Thorough
     }
 
     /// In `x - m`, the term that spells `m` as `max(x)` or `min(x)`. No other spelling of `m` rounds

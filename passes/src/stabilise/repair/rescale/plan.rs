@@ -53,7 +53,9 @@ impl Plan {
             let explodes = cone.inside.iter().any(|&inner| {
                 excess(ranges[inner]) > limit && ranges[inner].magnitude().is_finite()
             });
-            let follows_an_end = cone.inside.iter().any(|inner| plan.ends.contains(inner));
+            let is_unfinished =
+                |inner: &NodeId| plan.ends.contains(inner) && excess(ranges[*inner]) > 1.0;
+            let follows_an_end = cone.inside.iter().any(is_unfinished);
             if (vanishes || explodes || follows_an_end)
                 && !cone.seeds.is_empty()
                 && cone.inside.len() < MAX_CONE
