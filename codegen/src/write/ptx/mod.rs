@@ -51,10 +51,14 @@ fn head(kernel: &Kernel) -> String {
         1 => String::new(),
         groups => format!(".explicitcluster\n.reqnctapercluster {groups}, 1, 1\n"),
     };
-    // Unless it is told that one block is enough, ptxas may spill to fit more of them.
-    format!(
-        ".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n.minnctapersm 1\n{cluster}"
-    )
+    // Unless it is told that one block is enough, ptxas may spill to fit more of them. The
+    // largest block has no registers to gain by that, and spills less without it.
+    let occupancy = if threads <= 512 {
+        ".minnctapersm 1\n"
+    } else {
+        ""
+    };
+    format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{occupancy}{cluster}")
 }
 
 /// A kind of register.
