@@ -80,6 +80,7 @@ pub fn repair<'b>(
         let wanted = excess(ranges[id]) <= limits[id.index()] && needs_room(node, ranges[id]);
         if (wanted || args.iter().any(|arg| arg.scale != 1.0))
             && let Some(shrunk) = site.shrink(builder, wanted)
+            && shrunk.scale <= CEILING
         {
             log.note(SHRINK, node.origin);
             return site.settle(shrunk);
@@ -243,7 +244,11 @@ impl<'b> Site<'_, 'b> {
                 scale: 1.0 / a.scale.sqrt(),
             },
             Binade => {
-                let scale = fraction_for(self.operand_range(0).magnitude());
+                let scale = fraction_for(
+                    self.operand_range(0)
+                        .magnitude()
+                        .min(a.scale * 2.0 * CEILING),
+                );
                 Shrunk {
                     held: a.at(scale).map(Binade),
                     scale,
