@@ -77,6 +77,9 @@ pub fn repair<'b>(
             range: ranges[id],
             args,
         };
+        if let Some(operand) = site.past_idle_bound() {
+            return operand;
+        }
         let wanted = excess(ranges[id]) <= limits[id.index()] && needs_room(node, ranges[id]);
         if (wanted || args.iter().any(|arg| arg.scale != 1.0))
             && let Some(shrunk) = site.shrink(builder, wanted)
@@ -181,6 +184,17 @@ impl<'b> Site<'_, 'b> {
 
     fn constant(&self, index: usize) -> Option<f64> {
         is_constant(self.graph, self.node.args[index]).then(|| self.operand_range(index).lo)
+    }
+
+    /// The other operand of a clamp to a bound that is beyond f32, and so beyond that operand.
+    fn past_idle_bound(&self) -> Option<Shrunk<'b>> {
+        let outward = match self.node.op {
+            Op::Map(Func::Min) => 1.0,
+            Op::Map(Func::Max) => -1.0,
+            _ => return None,
+        };
+        let (operand, bound) = (self.args[0], self.constant(1)?);
+        (bound * outward > LARGEST * operand.scale).then_some(operand)
     }
 
     /// The op on shrunk operands, if it scales with them.
