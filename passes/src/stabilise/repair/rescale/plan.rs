@@ -143,7 +143,12 @@ impl Cone<'_> {
         let reduces = ops
             .iter()
             .any(|&op| matches!(self.graph[op].op, Op::Reduce(Fold::Sum, _)));
-        let has_product = ops.iter().any(|&op| self.is_product(op));
+        let mut products = ops.iter().filter(|&&op| self.is_product(op));
+        // A product of different values is scaled whole if it fits, since each may be large only
+        // where the other is small.
+        let is_whole = multiplied && excess(self.ranges[id]) <= 1.0;
+        let has_product =
+            products.any(|&op| !is_whole || self.graph[op].args[0] == self.graph[op].args[1]);
         let is_sign = matches!(self.graph[id].op, Op::Map(Func::Abs | Func::Neg));
         let range = self.ranges[id];
         match self.scaling_operands(id) {
