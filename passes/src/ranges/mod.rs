@@ -117,7 +117,8 @@ impl Relations<'_> {
             return plain.clamp(self.ranges[operand]);
         }
         if let Some(x) = self.as_centred(node) {
-            return plain.clamp(self.ranges[x] - self.ranges[x]);
+            let Interval { lo, hi } = self.ranges[x];
+            return plain.clamp(Interval::symmetric((hi - lo).next_up()));
         }
         match func {
             Func::Mul if a == b => self.ranges[a].square(),
