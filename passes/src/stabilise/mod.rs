@@ -12,8 +12,9 @@ mod repair;
 mod rules;
 mod search;
 
-use actlow_ir::{Builder, DType, Error, Graph, Origin, Target};
+use actlow_ir::{DType, Error, Graph, Origin, Target};
 use rustc_hash::FxHashSet;
+use std::cell::RefCell;
 use std::fmt;
 
 /// One use of a rule or a repair.
@@ -99,9 +100,8 @@ pub(crate) fn stabilise(
         caution,
     };
     let mut log = Log::default();
-    let mut graph = region::improve(&raise::raise(graph)?, goal, &mut log)?;
-    for repair in repair::ALL {
-        graph = repair(&graph, &Builder::new(), goal, &mut log)?;
-    }
-    Ok((graph, log))
+    let chosen = region::improve(&raise::raise(graph)?, goal, &mut log)?;
+    let log = RefCell::new(log);
+    let repaired = repair::all(chosen, goal, &log)?;
+    Ok((repaired, log.into_inner()))
 }

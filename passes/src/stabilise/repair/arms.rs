@@ -1,20 +1,14 @@
 //! Keeps the arm that a `where` does not take from faulting, since a kernel computes both.
 
-use super::{Goal, Log, MAX_CONE, TINY, overflows, substitute};
+use super::{Context, MAX_CONE, TINY, overflows, substitute};
 use crate::Ranges;
-use crate::rewrite::rewrite;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::is_exact;
-use actlow_ir::{Builder, DType, Error, Func, Graph, Node, Op, Value};
+use actlow_ir::{DType, Error, Func, Graph, Node, Op, Value};
 
 const GUARD_ARM: Law = Law::new("guard-arm", "feed the arm not taken a harmless operand");
 
-pub fn repair<'b>(
-    graph: &Graph,
-    builder: &'b Builder,
-    _: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
+pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let mut ranges = Ranges::default();
     let step = |_, node: &Node, args: &[Value<'b>]| {
         let mut args = args.to_vec();
@@ -27,14 +21,14 @@ pub fn repair<'b>(
                 if guarded != args[arm]
                     && hazards(guarded, &mut ranges) < hazards(args[arm], &mut ranges)
                 {
-                    log.note(GUARD_ARM, node.origin);
+                    cx.note(GUARD_ARM, node);
                     args[arm] = guarded;
                 }
             }
         }
-        builder.copy(node, &args)
+        cx.builder.copy(node, &args)
     };
-    rewrite(graph, builder, step, |_, value| value)
+    cx.rewrite(step, |value| value)
 }
 
 /// For each value that `condition` compares with a constant, one that equals it wherever the

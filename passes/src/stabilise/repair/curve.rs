@@ -1,9 +1,8 @@
 //! Parts of a graph that are functions of one value.
 
-use super::MAX_CONE;
-use crate::rewrite::rewrite;
-use crate::stabilise::{Law, Log};
-use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use super::{Context, MAX_CONE};
+use crate::stabilise::Law;
+use actlow_ir::{Ball, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
@@ -78,31 +77,24 @@ impl Pivots {
 pub struct Fitted<T>(FxHashMap<NodeId, (NodeId, T)>);
 
 impl<T> Fitted<T> {
-    /// Copies `graph`, with each fitted node replaced by `apply(plan, value, variable)`.
+    /// Copies the graph, with each fitted node replaced by `apply(plan, value, variable)`.
     pub fn rewrite<'b>(
         &self,
-        graph: &Graph,
-        builder: &'b Builder,
+        cx: Context<'b>,
+        law: Law,
         mut apply: impl FnMut(&T, Value<'b>, Value<'b>) -> Value<'b>,
     ) -> Result<Graph, Error> {
         let mut made = FxHashMap::default();
         let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
-            let copied = builder.copy(node, args);
-            let value = self.0.get(&id).map_or(copied, |(variable, plan)| {
-                apply(plan, copied, made[variable])
-            });
+            let mut value = cx.builder.copy(node, args);
+            if let Some((variable, plan)) = self.0.get(&id) {
+                cx.note(law, node);
+                value = apply(plan, value, made[variable]);
+            }
             made.insert(id, value);
             value
         };
-        rewrite(graph, builder, step, |_, value| value)
-    }
-
-    /// Reports each fitted node under `law`, in the graph's order.
-    pub fn note(&self, graph: &Graph, law: Law, log: &mut Log) {
-        graph
-            .live()
-            .filter(|(id, _)| self.0.contains_key(id))
-            .for_each(|(_, node)| log.note(law, node.origin));
+        cx.rewrite(step, |value| value)
     }
 }
 

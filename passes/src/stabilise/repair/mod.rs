@@ -13,15 +13,19 @@ mod series;
 mod taylor;
 mod vanish;
 
-use super::Log;
 use super::search::Goal;
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, NodeId, Op, Value};
+use super::{Law, Log};
+use crate::Ranges;
+use crate::ranges::Relations;
+use crate::rewrite::rewrite;
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 
-type Repair = fn(&Graph, &Builder, Goal<'_>, &mut Log) -> Result<Graph, Error>;
+type Repair = fn(Context<'_>) -> Result<Graph, Error>;
 
 /// In order: those that keep values in range come last, since the others add arithmetic.
-pub const ALL: &[Repair] = &[
+const ALL: &[Repair] = &[
     centre::repair,
     series::repair,
     arms::repair,
@@ -32,6 +36,56 @@ pub const ALL: &[Repair] = &[
     pin::repair,
     headroom::repair,
 ];
+
+/// Runs every repair in turn.
+pub fn all(mut graph: Graph, goal: Goal<'_>, log: &RefCell<Log>) -> Result<Graph, Error> {
+    for repair in ALL {
+        graph = repair(Context {
+            graph: &graph,
+            ranges: &Ranges::of(&graph),
+            builder: &Builder::new(),
+            goal,
+            log,
+        })?;
+    }
+    Ok(graph)
+}
+
+/// What one repair reads, and where it builds.
+#[derive(Clone, Copy)]
+struct Context<'b> {
+    graph: &'b Graph,
+    /// Of `graph`.
+    ranges: &'b Ranges,
+    /// Empty at first. It receives the repaired graph.
+    builder: &'b Builder,
+    goal: Goal<'b>,
+    log: &'b RefCell<Log>,
+}
+
+impl<'b> Context<'b> {
+    fn relations(self) -> Relations<'b> {
+        Relations {
+            graph: self.graph,
+            ranges: self.ranges,
+        }
+    }
+
+    /// Reports that `law` applied at `node`.
+    fn note(self, law: Law, node: &Node) {
+        self.log.borrow_mut().note(law, node.origin);
+    }
+
+    /// Rebuilds the graph. `step` is given a node and what its operands became, and `finish` turns
+    /// what an output became into a value.
+    fn rewrite<T: Clone>(
+        self,
+        step: impl FnMut(NodeId, &Node, &[T]) -> T,
+        finish: impl Fn(T) -> Value<'b>,
+    ) -> Result<Graph, Error> {
+        rewrite(self.graph, self.builder, step, |_, result| finish(result))
+    }
+}
 
 const LARGEST: f64 = f32::MAX as f64;
 const TINY: f64 = f32::MIN_POSITIVE as f64;

@@ -2,13 +2,10 @@
 //! why it stays inside. In real numbers these clamps do nothing.
 
 use super::curve::{Curve, Pivots};
-use super::{Goal, Log, confine};
-use crate::Ranges;
-use crate::ranges::Relations;
-use crate::rewrite::rewrite;
+use super::{Context, confine};
 use crate::stabilise::estimate::is_exact;
 use crate::stabilise::{Caution, Law};
-use actlow_ir::{Builder, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
 
 const PIN: Law = Law::new(
     "pin-range",
@@ -18,24 +15,16 @@ const PIN: Law = Law::new(
 /// A long sum can round this much above its real value.
 const DRIFT: Interval = Interval::point(1.02);
 
-pub fn repair<'b>(
-    graph: &Graph,
-    builder: &'b Builder,
-    goal: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
-    let ranges = Ranges::of(graph);
-    let relations = Relations {
-        graph,
-        ranges: &ranges,
-    };
+pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
+    let Context { graph, ranges, .. } = cx;
+    let relations = cx.relations();
     let pivots = Pivots::of(graph);
     let rounded = rounded(graph);
-    let thorough = goal.caution == Caution::Thorough;
+    let thorough = cx.goal.caution == Caution::Thorough;
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
-        let plain = builder.copy(node, args);
+        let plain = cx.builder.copy(node, args);
         // Relations that the checker is known not to find.
         let is_unseen = is_exclusive_gap(graph, node) || relations.as_centred(node).is_some();
         let pinned = match node.op {
@@ -85,11 +74,11 @@ pub fn repair<'b>(
             _ => plain,
         };
         if pinned != plain {
-            log.note(PIN, node.origin);
+            cx.note(PIN, node);
         }
         pinned
     };
-    rewrite(graph, builder, step, |_, value| value)
+    cx.rewrite(step, |value| value)
 }
 
 /// For each node, whether its value may come from a rounding, and not only from picking among the

@@ -4,11 +4,11 @@
 
 use super::curve::{Curve, Pivots};
 use super::headroom::MAX_SHRINK;
-use super::{Goal, Log, confine, excess, is_constant, overflows, substitute};
+use super::{Context, confine, excess, is_constant, overflows, substitute};
 use crate::Ranges;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::{is_known, round_to_f64};
-use actlow_ir::{Ball, Builder, DType, Error, Func, Graph, Interval, NodeId, Op, Value};
+use actlow_ir::{Ball, DType, Error, Func, Graph, Interval, NodeId, Op, Value};
 
 const SATURATE: Law = Law::new(
     "saturate",
@@ -31,15 +31,10 @@ struct Saturation {
     tails: Vec<(f64, Tail)>,
 }
 
-pub fn repair(
-    graph: &Graph,
-    builder: &Builder,
-    _: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
-    let ranges = Ranges::of(graph);
+pub fn repair(cx: Context<'_>) -> Result<Graph, Error> {
+    let Context { graph, ranges, .. } = cx;
     let pivots = Pivots::of(graph);
-    let risks = latest_risks(graph, &ranges, &pivots);
+    let risks = latest_risks(graph, ranges, &pivots);
     let plans = pivots.outermost(graph, |id| {
         let fitting = pivots.below(id).find(|&pivot| !overflows(ranges[pivot]));
         let variable = fitting.or_else(|| pivots.below(id).last());
@@ -48,8 +43,7 @@ pub fn repair(
         let plan = Saturation::fit(&curve, ranges[variable], graph[id].ty.dtype)?;
         Some((curve, plan))
     });
-    plans.note(graph, SATURATE, log);
-    plans.rewrite(graph, builder, Saturation::apply)
+    plans.rewrite(cx, SATURATE, Saturation::apply)
 }
 
 /// For each node, the latest power or exponential between it and its pivots that may overflow. A

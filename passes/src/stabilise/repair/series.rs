@@ -2,11 +2,11 @@
 
 use super::curve::{Curve, Fitted, Pivots};
 use super::taylor::Laurent;
-use super::{Goal, Log, scalar, substitute};
+use super::{Context, scalar, substitute};
 use crate::Ranges;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::{round_to_f32, round_to_f64};
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Op, Value};
+use actlow_ir::{DType, Error, Func, Graph, Interval, Op, Value};
 
 const SERIES: Law = Law::new("series", "a power series near the removable point at 0");
 
@@ -23,16 +23,8 @@ struct Regime {
     coefficients: Vec<f64>,
 }
 
-pub fn repair(
-    graph: &Graph,
-    builder: &Builder,
-    _: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
-    let ranges = Ranges::of(graph);
-    let regimes = find_regimes(graph, &ranges);
-    regimes.note(graph, SERIES, log);
-    regimes.rewrite(graph, builder, Regime::apply)
+pub fn repair(cx: Context<'_>) -> Result<Graph, Error> {
+    find_regimes(cx.graph, cx.ranges).rewrite(cx, SERIES, Regime::apply)
 }
 
 /// Outermost first, since the series of a quotient makes that of its dividend needless.

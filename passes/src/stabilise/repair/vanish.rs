@@ -3,11 +3,10 @@
 //! Entropies and divergences are sums of such products. By convention `0 * log(0)` is 0, and where
 //! `p` is `exp(d)`, `d` alone may be as large as any float.
 
-use super::{Goal, Log, TINY, substitute};
+use super::{Context, TINY, substitute};
 use crate::Ranges;
-use crate::rewrite::rewrite;
 use crate::stabilise::Law;
-use actlow_ir::{Builder, DType, Error, Func, Graph, Node, NodeId, Op, Value};
+use actlow_ir::{DType, Error, Func, Graph, Node, NodeId, Op, Value};
 
 const VANISH: Law = Law::new(
     "vanishing-factor",
@@ -22,31 +21,25 @@ const HARMLESS: f64 = (1_u128 << 94) as f64;
 
 const MAX_PARTS: usize = 8;
 
-pub fn repair<'b>(
-    graph: &Graph,
-    builder: &'b Builder,
-    _: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
-    let before = Ranges::of(graph);
+pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let mut ranges = Ranges::default();
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let mut args = args.to_vec();
-        if node.op == Op::Map(Func::Mul) && before[id].magnitude() > HARMLESS {
+        if node.op == Op::Map(Func::Mul) && cx.ranges[id].magnitude() > HARMLESS {
             for (weight, other) in [(0, 1), (1, 0)] {
                 let weights = factors(args[weight]);
                 let floors = terms(args[other])
                     .into_iter()
                     .find_map(|term| floor(term, &weights, &mut ranges));
                 if let Some((operand, floor)) = floors {
-                    log.note(VANISH, node.origin);
+                    cx.note(VANISH, node);
                     args[other] = substitute(args[other], operand, operand.maximum(floor));
                 }
             }
         }
-        builder.copy(node, &args)
+        cx.builder.copy(node, &args)
     };
-    rewrite(graph, builder, step, |_, value| value)
+    cx.rewrite(step, |value| value)
 }
 
 /// If `term` is the logarithm of one of `weights`, what to clamp, and where.

@@ -4,11 +4,9 @@
 mod plan;
 mod scaled;
 
-use super::{Goal, Log};
-use crate::Ranges;
-use crate::rewrite::rewrite;
+use super::Context;
 use crate::stabilise::Law;
-use actlow_ir::{Builder, Error, Func, Graph, Node, NodeId, Op, Value};
+use actlow_ir::{Error, Func, Graph, Node, NodeId, Op, Value};
 use plan::Plan;
 use scaled::{Scaled, apply};
 
@@ -25,26 +23,22 @@ struct Item<'b> {
     at_risk: bool,
 }
 
-pub fn repair<'b>(
-    graph: &Graph,
-    builder: &'b Builder,
-    _: Goal<'_>,
-    log: &mut Log,
-) -> Result<Graph, Error> {
-    let ranges = Ranges::of(graph);
-    let plan = Plan::new(graph, &ranges);
+pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
+    let plan = Plan::new(cx.graph, cx.ranges);
     let step = |id: NodeId, node: &Node, args: &[Item<'b>]| {
-        let mut plain = builder.copy(node, &args.iter().map(|arg| arg.plain).collect::<Vec<_>>());
+        let mut plain = cx
+            .builder
+            .copy(node, &args.iter().map(|arg| arg.plain).collect::<Vec<_>>());
         let at_risk = plan.ends.contains(&id) || args.iter().any(|arg| arg.at_risk);
         let follows = plan.inside.contains(&id)
             || plan.ends.contains(&id)
             || matches!(node.op, Op::Map(Func::Mul | Func::Div | Func::Neg));
-        let positive = |index: usize| ranges[node.args[index]].lo > 0.0;
+        let positive = |index: usize| cx.ranges[node.args[index]].lo > 0.0;
         let mut scaled = Some(args)
             .filter(|args| follows && args.iter().any(|arg| arg.scaled.is_some()))
             .and_then(|args| apply(node, args, &positive));
         if let Some(result) = scaled.as_ref().filter(|_| at_risk) {
-            log.note(RESCALE, node.origin);
+            cx.note(RESCALE, node);
             plain = result.value();
         }
         scaled = scaled.filter(|scaled| {
@@ -63,5 +57,5 @@ pub fn repair<'b>(
             scaled,
         }
     };
-    rewrite(graph, builder, step, |_, item| item.plain)
+    cx.rewrite(step, |item| item.plain)
 }

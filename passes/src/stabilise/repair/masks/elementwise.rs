@@ -1,0 +1,211 @@
+//! Carries a mask through elementwise ops.
+
+use super::{Lifted, Lifter, Mask};
+use crate::stabilise::repair::LARGEST;
+use actlow_ir::{DType, Fold, Func, Op, Value};
+
+impl Lifter {
+    pub(super) fn select<'b>(&mut self, args: &[Lifted<'b>]) -> Option<Mask<'b>> {
+        let condition = args[0].whole;
+        let masks =
+            [args[1].mask, args[2].mask].map(|mask| mask.filter(|mask| mask.fill.is_infinite()));
+        let fill = masks.iter().flatten().next()?.fill;
+        masks
+            .iter()
+            .flatten()
+            .all(|mask| mask.fill == fill)
+            .then_some(())?;
+        let when = [condition, !condition]
+            .into_iter()
+            .zip(masks)
+            .filter_map(|(taken, mask)| {
+                mask.map(|mask| {
+                    if is_always(mask.when) {
+                        taken
+                    } else {
+                        taken & mask.when
+                    }
+                })
+            });
+        let [yes, no] =
+            [0, 1].map(|arm| masks[arm].map_or(args[arm + 1].whole, |mask| mask.finite));
+        let finite = match masks.map(|mask| mask.is_some_and(|mask| is_always(mask.when))) {
+            [true, _] => no,
+            [_, true] => yes,
+            _ => condition.select(yes, no),
+        };
+        Some(Mask {
+            when: when.reduce(|a, b| a | b)?,
+            fill,
+            finite,
+        })
+    }
+
+    pub(super) fn extreme<'b>(&mut self, func: Func, args: &[Lifted<'b>]) -> Option<Mask<'b>> {
+        let identity = if func == Func::Max {
+            f64::NEG_INFINITY
+        } else {
+            f64::INFINITY
+        };
+        let masks =
+            [args[0].mask, args[1].mask].map(|mask| mask.filter(|mask| mask.fill.is_infinite()));
+        if masks.iter().flatten().all(|mask| mask.fill != identity) {
+            return self.map(func, args);
+        }
+        masks
+            .iter()
+            .flatten()
+            .all(|mask| mask.fill == identity)
+            .then_some(())?;
+        let [a, b] = [0, 1].map(|side| masks[side].map_or(args[side].whole, |mask| mask.finite));
+        let [a, b] = [(masks[0], a, b), (masks[1], b, a)]
+            .map(|(mask, own, other)| mask.map_or(own, |mask| mask.when.select(other, own)));
+        Some(match masks {
+            [Some(first), Some(second)] => Mask {
+                when: first.when & second.when,
+                fill: identity,
+                finite: a.with(func, b),
+            },
+            _ => Mask::nowhere(a.with(func, b)),
+        })
+    }
+
+    pub(super) fn map<'b>(&mut self, func: Func, args: &[Lifted<'b>]) -> Option<Mask<'b>> {
+        // A finite fill only matters beside an infinite one.
+        args.iter()
+            .filter_map(|arg| arg.mask)
+            .any(|mask| !mask.fill.is_finite())
+            .then_some(())?;
+        let same_fill = |fills: [f64; 2]| Some(fills[0]).filter(|&fill| fill == fills[1]);
+        let beside = |this: &mut Self, position: usize, fill: f64| {
+            let other = this.ranges.get(args[1 - position].finite());
+            same_fill(
+                [other.lo, other.hi]
+                    .map(|end| end.clamp(-LARGEST, LARGEST))
+                    .map(|end| {
+                        func.eval(if position == 0 {
+                            [fill, end, 0.0]
+                        } else {
+                            [end, fill, 0.0]
+                        })
+                    }),
+            )
+        };
+        let finite = || {
+            args[0].whole.builder().map(
+                func,
+                &args.iter().map(|arg| arg.finite()).collect::<Vec<_>>(),
+            )
+        };
+        let (when, fill) = match args.iter().map(|arg| arg.mask).collect::<Vec<_>>()[..] {
+            [Some(a)] if a.fill.is_nan() => (
+                a.when,
+                same_fill([f64::INFINITY, f64::NEG_INFINITY].map(|x| func.eval([x; 3])))?,
+            ),
+            [Some(a)] => (a.when, same_fill([func.eval([a.fill; 3]); 2])?),
+            [Some(a), None] => (a.when, beside(self, 0, a.fill)?),
+            [None, Some(b)] => (b.when, beside(self, 1, b.fill)?),
+            [Some(a), Some(b)] if func == Func::Sub && a.fill == b.fill => {
+                let finite = self.at_edge(a) - b.finite;
+                // An exclusive running maximum is masked wherever the inclusive one is.
+                let prefix = matches!(
+                    a.finite.definition(),
+                    Some((
+                        Op::Scan {
+                            exclusive: true,
+                            ..
+                        },
+                        _
+                    ))
+                );
+                let finite = if prefix { a.finite - b.finite } else { finite };
+                let (when, fill) = if prefix || implies(b.when, a.when) {
+                    (a.when, a.fill)
+                } else {
+                    (a.when | b.when, f64::NAN)
+                };
+                return Some(Mask { when, fill, finite });
+            }
+            [Some(a), Some(b)]
+                if func == Func::Mul && a.when == b.when && (a.fill == 0.0 || b.fill == 0.0) =>
+            {
+                (a.when, 0.0)
+            }
+            [Some(a), Some(b)] if a.when == b.when => {
+                (a.when, same_fill([func.eval([a.fill, b.fill, 0.0]); 2])?)
+            }
+            [Some(a), Some(b)] if a.fill.is_finite() || b.fill.is_finite() => {
+                let plain = |arg: &Lifted<'b>| Lifted {
+                    mask: arg.mask.filter(|mask| !mask.fill.is_finite()),
+                    ..*arg
+                };
+                return self.map(func, &args.iter().map(plain).collect::<Vec<_>>());
+            }
+            [Some(a), Some(b)] => {
+                let alone = same_fill([beside(self, 0, a.fill)?, beside(self, 1, b.fill)?])?;
+                (
+                    either(a.when, b.when),
+                    same_fill([alone, func.eval([a.fill, b.fill, 0.0])])?,
+                )
+            }
+            _ => return None,
+        };
+        Some(Mask {
+            when,
+            fill,
+            finite: finite(),
+        })
+    }
+}
+
+fn is_always(truth: Value<'_>) -> bool {
+    truth.as_number() == Some(1.into())
+}
+
+/// Whether `b` holds wherever `a` does, because `a` says that `b` holds throughout a row or a prefix.
+fn implies(a: Value<'_>, b: Value<'_>) -> bool {
+    let mut inner = Some(a);
+    while let Some(value) = inner.filter(|&value| value != b) {
+        inner = match value.definition() {
+            Some((
+                Op::Cast
+                | Op::Broadcast
+                | Op::Reduce(Fold::Min, _)
+                | Op::Scan {
+                    fold: Fold::Min,
+                    exclusive: false,
+                    ..
+                },
+                args,
+            )) => Some(args[0]),
+            Some((Op::Map(Func::And), args)) if args.contains(&b) => Some(b),
+            _ => None,
+        };
+    }
+    inner.is_some()
+}
+
+fn either<'b>(a: Value<'b>, b: Value<'b>) -> Value<'b> {
+    match (implies(a, b), implies(b, a)) {
+        (true, _) => b,
+        (_, true) => a,
+        _ => a | b,
+    }
+}
+
+/// An infinity compares alike with every finite value, so the masks alone settle those cases.
+pub(super) fn compare<'b>(func: Func, args: &[Lifted<'b>]) -> Option<Value<'b>> {
+    let [a, b] = [0, 1].map(|side| args[side].mask.filter(|mask| mask.fill.is_infinite()));
+    let builder = a.or(b)?.when.builder();
+    let settled =
+        |a: f64, b: f64| builder.constant((func.eval([a, b, 0.0]) as i64).into(), DType::Bool);
+    let [left, right] =
+        [(a, args[0]), (b, args[1])].map(|(mask, arg)| mask.map_or(arg.whole, |mask| mask.finite));
+    let against_b =
+        |a: f64, otherwise| b.map_or(otherwise, |b| b.when.select(settled(a, b.fill), otherwise));
+    let a_is_finite = against_b(0.0, left.with(func, right));
+    Some(a.map_or(a_is_finite, |a| {
+        a.when
+            .select(against_b(a.fill, settled(a.fill, 0.0)), a_is_finite)
+    }))
+}
