@@ -1,6 +1,7 @@
 //! The core operations. Every named op is defined over these.
 
-use crate::{Dim, Func, Number};
+use crate::{Check, Dim, Func, Number};
+use std::sync::Arc;
 
 /// What a node computes. The node's type gives the shape of the result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -9,7 +10,7 @@ pub enum Op {
     Input(usize),
     /// A scalar. Its meaning is exact; a program rounds it to the node's type.
     Const(Number),
-    /// A size, as a float scalar.
+    /// A size, as a scalar.
     Size(Dim),
     /// Each element's position along an axis.
     Iota(usize),
@@ -51,6 +52,39 @@ pub enum Op {
         /// The distance between positions, at least 1.
         step: u64,
     },
+    /// Turns `i32` or `i64` elements into `i32` positions by [`Rule::apply`](crate::Rule::apply).
+    /// One that breaks the rule gives −1 and makes the run an [`IndexError`](crate::IndexError),
+    /// which names its place in this node's shape. No other op reports.
+    Checked(Arc<Check>),
+    /// `data[.., index[.., j, ..], ..]` along an axis, for operands `data` and `index`. The `i32`
+    /// index has the data's rank, and along every other axis the data's size or 1. A position
+    /// outside the axis gives 0. It moves bits, so an infinity may pass on any target.
+    Gather(usize),
+    /// The operand `base`, with each element of `updates` combined into the slot from which a
+    /// [`Gather`](Self::Gather) by `index` would read it. The operands are `base`, `index` and
+    /// `updates`, which has that gather's shape. An update outside the axis is dropped, and a slot
+    /// that none reaches keeps its bits. A slot's updates combine in a tree that depends only on
+    /// the index, of at most [`Fold::MAX_DEPTH`] levels.
+    Scatter {
+        /// The axis.
+        axis: usize,
+        /// How a slot's values combine.
+        combine: Combine,
+        /// Whether a slot that has updates combines its own value too. Never so for `Last`.
+        include_self: bool,
+    },
+    /// Combines each bag along an axis, for operands `values` and `offsets`. The `i32` offsets have
+    /// size 1 along every other axis. Bag `b` runs from `offsets[b]` up to the next offset, or to
+    /// the end. Whatever the fold, a bag gives 0 if it is empty or does not lie within the axis.
+    Segments(Fold, usize),
+    /// The `i32` positions along an axis, in the order of their elements. Equal elements keep their
+    /// order. It compares bits, on any target: −0 equals 0, and all NaNs are equal and above ∞.
+    ArgSort {
+        /// The axis.
+        axis: usize,
+        /// Whether the largest comes first.
+        descending: bool,
+    },
 }
 
 impl Op {
@@ -63,6 +97,18 @@ impl Op {
                 | Self::Broadcast
                 | Self::Concat(_)
                 | Self::Slice { .. }
+        )
+    }
+
+    /// Whether the op checks, follows or makes positions that depend on the data.
+    pub fn is_indexed(&self) -> bool {
+        matches!(
+            self,
+            Self::Checked(_)
+                | Self::Gather(_)
+                | Self::Scatter { .. }
+                | Self::Segments(..)
+                | Self::ArgSort { .. }
         )
     }
 
@@ -93,6 +139,63 @@ impl Op {
             Self::Broadcast => "broadcast_to",
             Self::Concat(_) => "concat",
             Self::Slice { .. } => "slice",
+            Self::Checked(_) => "checked",
+            Self::Gather(_) => "gather_or_zero",
+            Self::Scatter { .. } => "scatter_or_drop",
+            Self::Segments(..) => "segments",
+            Self::ArgSort { .. } => "sort_order",
+        }
+    }
+}
+
+/// How a scatter combines the values that meet in one slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Combine {
+    /// Addition.
+    Sum,
+    /// Multiplication.
+    Prod,
+    /// The largest; NaN if any is.
+    Max,
+    /// The smallest; NaN if any is.
+    Min,
+    /// The update that comes last along the axis. It moves bits.
+    Last,
+}
+
+impl Combine {
+    /// Every way to combine.
+    pub const ALL: [Self; 5] = [Self::Sum, Self::Prod, Self::Max, Self::Min, Self::Last];
+
+    /// The name in graph text.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sum => "sum",
+            Self::Prod => "prod",
+            Self::Max => "max",
+            Self::Min => "min",
+            Self::Last => "last",
+        }
+    }
+
+    /// The function that combines two partial results; `None` for `Last`, which computes nothing.
+    pub fn func(self) -> Option<Func> {
+        match self {
+            Self::Sum => Some(Func::Add),
+            Self::Prod => Some(Func::Mul),
+            Self::Max => Some(Func::Max),
+            Self::Min => Some(Func::Min),
+            Self::Last => None,
+        }
+    }
+}
+
+impl From<Fold> for Combine {
+    fn from(fold: Fold) -> Self {
+        match fold {
+            Fold::Sum => Self::Sum,
+            Fold::Max => Self::Max,
+            Fold::Min => Self::Min,
         }
     }
 }

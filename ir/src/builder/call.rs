@@ -106,6 +106,12 @@ impl<'b> Value<'b> {
         self.call("gelu", [("approximate", approximate.into())])
     }
 
+    /// The matrix product, with NumPy's rules for batches and vectors.
+    pub fn matmul(self, other: Self) -> Self {
+        self.builder()
+            .call("matmul", [self, other].map(Into::into), [])
+    }
+
     /// Normalises the last axis to mean 0 and variance 1, then scales by `w` and adds `b`.
     pub fn layer_norm(self, w: Self, b: Self, eps: f64) -> Self {
         let eps = eps.into_value(self.builder());

@@ -3,6 +3,7 @@
 mod call;
 mod constant;
 mod elementwise;
+mod indexed;
 mod layout;
 mod reduce;
 mod value;
@@ -161,15 +162,15 @@ impl Builder {
         self.attempt(|| self.push(Op::Const(number), &[], Type::scalar(dtype)))
     }
 
-    /// A size as a number of a float type.
+    /// A size as a number.
     pub fn size(&self, dim: &Dim, dtype: DType) -> Value<'_> {
         match dim.as_fixed().and_then(|size| i64::try_from(size).ok()) {
             Some(size) => self.constant(size.into(), dtype),
-            None if dtype.is_float() => {
+            None if dtype != DType::Bool => {
                 self.attempt(|| self.push(Op::Size(dim.clone()), &[], Type::scalar(dtype)))
             }
             None => self.fail(Error::new(format!(
-                "the size `{dim}` can be used as a float, not as {dtype}"
+                "the size `{dim}` can be used as a number, not as {dtype}"
             ))),
         }
     }
@@ -217,6 +218,20 @@ impl Builder {
             (Op::Broadcast, [x]) => x.broadcast_to(shape),
             (Op::Concat(axis), _) => self.concat(args, *axis),
             (Op::Slice { axis, start, step }, [x]) => x.slice(*axis, start, &shape[*axis], *step),
+            (Op::Checked(check), [x]) => x.checked(&check.name, check.rule, &check.limit),
+            (Op::Gather(axis), [data, index]) => data.gather(*axis, *index),
+            (
+                &Op::Scatter {
+                    axis,
+                    combine,
+                    include_self,
+                },
+                &[base, index, updates],
+            ) => base.scatter(axis, index, updates, combine, include_self),
+            (Op::Segments(fold, axis), [values, offsets]) => {
+                values.segments(*fold, *axis, *offsets)
+            }
+            (Op::ArgSort { axis, descending }, [x]) => x.argsort(*axis, *descending),
             (op, _) => self.fail(Error::new(format!(
                 "`{}` cannot take {} operands",
                 op.name(),

@@ -62,7 +62,7 @@ impl<'b> Value<'b> {
         })
     }
 
-    fn countable(self) -> Self {
+    pub(super) fn countable(self) -> Self {
         if self.dtype() == DType::Bool {
             self.cast(DType::I64)
         } else {

@@ -5,6 +5,7 @@
 
 mod activations;
 mod arguments;
+mod contractions;
 mod elementwise;
 mod layout;
 mod losses;
@@ -90,6 +91,7 @@ impl Definition {
             rows::OPS,
             losses::OPS,
             layout::OPS,
+            contractions::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);
         functions.chain(tables.into_iter().flatten().copied())

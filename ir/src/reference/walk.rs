@@ -54,6 +54,10 @@ impl<'a> Walk<'a> {
                 );
                 return Err(Error::new(message).at(node.origin));
             }
+            if node.op.is_indexed() {
+                let message = format!("the reference cannot run `{}`", node.op.name());
+                return Err(Error::new(message).at(node.origin));
+            }
             if let Op::Slice { axis, start, step } = &node.op {
                 let (length, available) = (
                     shape[*axis] as u64,

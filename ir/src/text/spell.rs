@@ -7,7 +7,7 @@ use super::names::Names;
 use super::numeral;
 use super::syntax::{Expr, ExprKind, Operator};
 use crate::ops::Definition;
-use crate::{Attribute, Axes, Call, DType, Dim, Func, Graph, Node, NodeId, Op};
+use crate::{Attribute, Axes, Call, Combine, DType, Dim, Func, Graph, Node, NodeId, Op, Rule};
 use rustc_hash::FxHashMap;
 
 /// Gives the expression that stands for an operand.
@@ -128,6 +128,37 @@ impl<'g> Speller<'g> {
                 keywords.extend((*step > 1).then(|| ("step", self.dim(&stride))));
                 call(None, keywords)
             }
+            Op::Checked(check) => {
+                let rule = match check.rule {
+                    Rule::Index => None,
+                    Rule::Ignoring(value) => Some(("ignore_index", Expr::whole(value))),
+                    Rule::Signed => Some(("rule", text("signed"))),
+                    Rule::Offsets => Some(("rule", text("offsets"))),
+                };
+                let keywords = [("name", text(&check.name))].into_iter().chain(rule);
+                call(Some(self.dim(&check.limit)), keywords.collect())
+            }
+            &Op::Gather(along) => call(None, vec![axis(along)]),
+            &Op::Scatter {
+                axis: along,
+                combine,
+                include_self,
+            } => {
+                let mut keywords = vec![axis(along), ("reduce", text(combine.name()))];
+                keywords.extend(include_self.then(|| ("include_self", truth(true))));
+                call(None, keywords)
+            }
+            &Op::Segments(fold, along) => {
+                let reduce = text(Combine::from(fold).name());
+                call(None, vec![axis(along), ("reduce", reduce)])
+            }
+            &Op::ArgSort {
+                axis: along,
+                descending,
+            } => {
+                let order = descending.then(|| ("descending", truth(true)));
+                call(None, [axis(along)].into_iter().chain(order).collect())
+            }
         }
     }
 
@@ -189,7 +220,7 @@ impl<'g> Speller<'g> {
             Attribute::Value(id) => refer(*id),
             Attribute::Dim(dim) => self.dim(dim),
             Attribute::Bool(flag) => truth(*flag),
-            Attribute::Text(text) => ExprKind::Text(text.clone()).into(),
+            Attribute::Text(choice) => text(choice),
             Attribute::DType(dtype) => Expr::name(dtype.name()),
             Attribute::List(items) => items
                 .iter()
@@ -301,6 +332,10 @@ impl<'g> Speller<'g> {
     fn is_anonymous(&self, id: NodeId) -> bool {
         self.graph.name(id).is_none() && !self.calls.contains_key(&id)
     }
+}
+
+fn text(text: &str) -> Expr {
+    ExprKind::Text(text.into()).into()
 }
 
 fn truth(flag: bool) -> Expr {

@@ -27,7 +27,6 @@ const MISTAKES: &[&str] = &[
     "output y = LayerNorm(x)",
     "output y = clip(x, 0, 1)",
     "output y = frobnicate(x)",
-    "output y = matmul(x, x)",
     "a, b = topk(x, 2)",
     "a, b = exp(x)",
     "scale = 2\noutput y = x * scael",

@@ -66,6 +66,9 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(program: &Program, habits: Option<u64>) -> Option<Self> {
+        if program.graph().live().any(|(_, node)| node.op.is_indexed()) {
+            return None;
+        }
         let machine = Machine::new(program.target(), habits);
         let arranged = machine.arrange(program).ok()?;
         let graph = arranged.program.graph();
@@ -256,6 +259,7 @@ impl Run<'_> {
                 let entry = size(start) + step * at[*axis] as u64;
                 args[0].get(&with(at, *axis, entry as usize))
             }),
+            _ => unreachable!("no runner is made for an indexed op"),
         }
     }
 

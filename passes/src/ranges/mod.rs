@@ -98,6 +98,7 @@ impl Relations<'_> {
                 sum_of(arg(1), prefix(axis, 1.0))
             }
             Op::Recurrence(_) => Interval::ALL,
+            ref op if op.is_indexed() => Interval::ALL,
             // The rest pick among their operands' elements.
             _ => node
                 .args

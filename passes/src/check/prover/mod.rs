@@ -176,6 +176,10 @@ impl<'a> Prover<'a> {
             Op::Map(func) if self.role(id).in_tree => self.in_tree(id, *func),
             Op::Map(func) => self.map(node, *func),
             Op::Cast => self.cast(node),
+            op if op.is_indexed() => {
+                let anything = Interval::new(dtype.lowest(), dtype.largest());
+                State::new(Floats::admitting(dtype, anything), Some(Kind::Invalid))
+            }
             _ => State::new(self.moved(node), None),
         }
     }
