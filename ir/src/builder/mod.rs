@@ -7,6 +7,7 @@ mod indexed;
 mod layout;
 mod reduce;
 mod value;
+mod watch;
 
 pub use call::Argument;
 pub use value::{Operand, Value};

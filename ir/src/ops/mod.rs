@@ -7,6 +7,7 @@ mod activations;
 mod arguments;
 mod contractions;
 mod elementwise;
+mod gradients;
 mod layout;
 mod losses;
 mod parameter;
@@ -91,6 +92,7 @@ impl Definition {
             rows::OPS,
             losses::OPS,
             layout::OPS,
+            gradients::OPS,
             contractions::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);
