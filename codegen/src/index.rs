@@ -139,6 +139,14 @@ impl Index {
         })
     }
 
+    /// What is left without the coordinate along `run`, if the position steps by one along it.
+    pub fn without_run(&self, run: usize) -> Option<Self> {
+        let mut rest = self.clone();
+        let is_own = |atom: &&Atom| matches!(atom, Atom::Coordinate(own, _) if *own == run);
+        let factor = rest.terms.remove(self.terms.keys().find(is_own)?)?;
+        (factor.is_one() && !rest.depends_on(&|other| other == run)).then_some(rest)
+    }
+
     /// The number of divisions that working it out may take.
     pub fn divisions(&self) -> usize {
         let within = |atom: &Atom| match atom {

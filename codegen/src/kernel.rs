@@ -222,6 +222,8 @@ pub enum WordOp {
     Sub,
     /// The low word of `a * b`.
     Mul,
+    /// The high word of `a * b`.
+    MulHigh,
     /// `a / b`, where `b` is never zero.
     Div,
     /// `a % b`, where `b` is never zero.
@@ -257,6 +259,7 @@ impl WordOp {
             Self::Add => a.wrapping_add(b),
             Self::Sub => a.wrapping_sub(b),
             Self::Mul => a.wrapping_mul(b),
+            Self::MulHigh => a.carrying_mul(b, 0).1,
             Self::Div => a.checked_div(b)?,
             Self::Rem => a.checked_rem(b)?,
             Self::Min => a.min(b),

@@ -15,6 +15,7 @@ mod interval;
 mod number;
 mod op;
 mod ops;
+pub mod philox;
 mod program;
 pub mod reference;
 mod suggest;

@@ -14,6 +14,10 @@ pub enum Op {
     Size(Dim),
     /// Each element's position along an axis.
     Iota(usize),
+    /// Floats strictly inside (0, 1), for the `i64` scalars `seed` and `offset`. The element at
+    /// row-major position `i` is the [draw](crate::philox::draw) at `offset + i`, modulo 2^64. It
+    /// is exact, and so the same on every target.
+    Uniform,
     /// An elementwise function. Operands are scalars or have the result's rank, and axes of size 1
     /// broadcast. They share one element type, but for the condition of a `Select`.
     Map(Func),
@@ -119,6 +123,7 @@ impl Op {
             Self::Const(_) => "constant",
             Self::Size(_) => "size",
             Self::Iota(_) => "iota",
+            Self::Uniform => "uniform",
             Self::Map(func) => func.name(),
             Self::Cast => "cast",
             Self::Reduce(Fold::Sum, _) => "sum",

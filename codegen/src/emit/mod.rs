@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod memory;
 mod monoid;
+mod random;
 mod word;
 
 pub(crate) use code::{Code, TRUE, ZERO, intern};
@@ -15,3 +16,4 @@ pub(crate) use element::{Element, words};
 pub(crate) use finish::Body;
 pub(crate) use memory::{Fetched, Port};
 pub(crate) use monoid::{Monoid, accumulate};
+pub(crate) use random::Stream;

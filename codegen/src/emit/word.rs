@@ -19,7 +19,7 @@ macro_rules! word_ops {
 
 impl Code<'_> {
     word_ops! {
-        add Add, sub Sub, mul Mul, div Div, rem Rem, min Min,
+        add Add, sub Sub, mul Mul, mul_high MulHigh, div Div, rem Rem, min Min,
         and And, or Or, xor Xor, shl Shl, shr Shr, lt Lt, eq Eq,
     }
 

@@ -132,7 +132,9 @@ impl Growth<'_> {
             let varies = match kind {
                 Kind::Reduce => false,
                 Kind::Scan => true,
-                _ if args.is_empty() => self.space.varies(&position),
+                _ if args.is_empty() || self.graph[demand.0].op == Op::Uniform => {
+                    self.space.varies(&position)
+                }
                 _ => operands().any(|operand| operand.varies),
             };
             let level = operands().map(|operand| operand.level).max().unwrap_or(0);

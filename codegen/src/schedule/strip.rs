@@ -2,11 +2,12 @@
 
 use super::Context;
 use super::layout::{Access, Layout, Stepping};
-use crate::emit::{Code, Element, Fetched, Monoid, TRUE, ZERO};
+use crate::emit::{Code, Element, Fetched, Monoid, Stream, TRUE, ZERO};
 use crate::fuse::{Kind, Region, Value, ValueId, Write};
 use crate::index::{Atom, Index};
 use crate::kernel::Operand;
 use crate::manifest::{Size, Slot};
+use actlow_ir::philox::BLOCK;
 use actlow_ir::{Dim, Func, Op};
 use smallvec::{SmallVec, smallvec};
 
@@ -210,8 +211,14 @@ impl Evaluator<'_> {
                 let value = &self.region.values[id];
                 if value.varies == row.is_some() && strip.values[id].len() == lane as usize {
                     code.node = Some(value.node);
-                    let element = self.compute_one(code, Place { row, strip, lane }, id);
-                    strip.values[id].push(element);
+                    let at = Place { row, strip, lane };
+                    if self.cx.graph[value.node].op == Op::Uniform {
+                        let draws = self.draws(code, at, id);
+                        strip.values[id].extend(draws);
+                    } else {
+                        let element = self.compute_one(code, at, id);
+                        strip.values[id].push(element);
+                    }
                 }
             }
         }
@@ -255,6 +262,26 @@ impl Evaluator<'_> {
             Op::Reduce(..) => Monoid::of(value.node, node).of_nothing(code),
             _ => self.sealed(code, at, value.args[0]),
         }
+    }
+
+    /// The draw at this place, or those of the whole strip if they are neighbours in their stream.
+    fn draws(&self, code: &mut Code, at: Place, id: ValueId) -> Vec<Element> {
+        let value = &self.region.values[id];
+        let [seed, offset] = [0, 1].map(|arg| self.get(at, value.args[arg]));
+        let innermost = self.region.space.runs.len() - 1;
+        let (count, is_aligned) = match value.position.without_run(innermost) {
+            Some(rest) if at.strip.lanes.is_multiple_of(BLOCK) => {
+                let (_, spare) = rest.divide(&Dim::fixed(BLOCK.into()));
+                (at.strip.lanes, spare == Index::default())
+            }
+            _ => (1, false),
+        };
+        let coordinates = at.strip.coordinates_of(at.lane);
+        let first = evaluate(code, &value.position, &coordinates, ZERO);
+        let words = code.random_words(&Stream { seed, offset }, first, count, is_aligned);
+        let dtype = self.cx.graph[value.node].ty.dtype;
+        let draw = |word| smallvec![code.uniform(dtype, word)];
+        words.into_iter().map(draw).collect()
     }
 
     fn get(&self, at: Place, id: ValueId) -> Element {

@@ -2,7 +2,7 @@
 
 use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
-use crate::kernel::{Address, Expr, Kernel, Scalar, Scope, Statement};
+use crate::kernel::{Address, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use crate::manifest::Access;
 use actlow_ir::{DType, Error, Func};
 
@@ -134,6 +134,7 @@ impl Dialect for Msl<'_> {
                 let [condition, a, b] = [condition, a, b].map(Code::nested);
                 return Ok(Some(Code::compound(format!("{condition} ? {a} : {b}"))));
             }
+            (Expr::Word(WordOp::MulHigh, ..), [a, b]) => format!("mulhi({a}, {b})"),
             (Expr::ToBits(_), [a]) => format!("as_type<uint>({a})"),
             (Expr::FromBits(_), [a]) => format!("as_type<float>({a})"),
             (Expr::ToFloat(_), [a]) => format!("float({a})"),

@@ -2,12 +2,13 @@
 
 use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
-use crate::kernel::{Address, Buffer, Expr, Kernel, Scalar, Scope, Statement};
+use crate::kernel::{Address, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use actlow_ir::{DType, Error, Func};
 
-const HELPERS: &[(&str, &str)] = &[(
-    "actlow_pack",
-    "\
+const HELPERS: &[(&str, &str)] = &[
+    (
+        "actlow_pack",
+        "\
 // pack2x16float may round either way, so this rounds to nearest first.
 fn actlow_pack(low: f32, high: f32) -> u32 {
     let bits = bitcast<vec2u>(vec2f(low, high));
@@ -15,7 +16,19 @@ fn actlow_pack(low: f32, high: f32) -> u32 {
     return pack2x16float(bitcast<vec2f>((bits + odd + 0xfffu) & vec2u(0xffffe000u)));
 }
 ",
-)];
+    ),
+    (
+        "actlow_mul_high",
+        "\
+// The high word of a product, from its 16-bit halves.
+fn actlow_mul_high(a: u32, b: u32) -> u32 {
+    let first = (a >> 16u) * (b & 0xffffu) + (((a & 0xffffu) * (b & 0xffffu)) >> 16u);
+    let second = (a & 0xffffu) * (b >> 16u) + (first & 0xffffu);
+    return (a >> 16u) * (b >> 16u) + (first >> 16u) + (second >> 16u);
+}
+",
+    ),
+];
 
 pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
     let body = structured::body(kernel, &Wgsl { kernel })?;
@@ -83,6 +96,7 @@ impl Dialect for Wgsl<'_> {
         Ok(Some(Code::atom(match (expr, operands) {
             (Expr::Float(Func::Rsqrt, _), [a]) => format!("inverseSqrt({a})"),
             (Expr::Select(..), [condition, a, b]) => format!("select({b}, {a}, {condition})"),
+            (Expr::Word(WordOp::MulHigh, ..), [a, b]) => format!("actlow_mul_high({a}, {b})"),
             (Expr::ToBits(_), [a]) => format!("bitcast<u32>({a})"),
             (Expr::FromBits(_), [a]) => format!("bitcast<f32>({a})"),
             (Expr::ToFloat(_), [a]) => format!("f32({a})"),

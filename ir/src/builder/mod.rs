@@ -5,6 +5,7 @@ mod constant;
 mod elementwise;
 mod indexed;
 mod layout;
+mod random;
 mod reduce;
 mod value;
 mod watch;
@@ -202,6 +203,7 @@ impl Builder {
             (Op::Const(number), []) => self.constant(number.clone(), *dtype),
             (Op::Size(dim), []) => self.size(dim, *dtype),
             (Op::Iota(axis), []) => self.iota(shape, *axis, *dtype),
+            (Op::Uniform, &[seed, offset]) => self.uniform(shape, seed, offset, *dtype),
             (Op::Map(func), _) => self.map(*func, args),
             (Op::Cast, [x]) => x.cast(*dtype),
             (Op::Reduce(fold, axes), [x]) => x.reduce(*fold, *axes),

@@ -13,6 +13,7 @@ mod losses;
 mod parameter;
 mod reductions;
 mod rows;
+mod samplers;
 
 pub(crate) use arguments::Arguments;
 pub(crate) use parameter::{Kind, Parameter};
@@ -59,7 +60,7 @@ const fn formula(name: &'static str, parameters: &'static [Parameter], build: Bu
 
 /// Families that frameworks have and actlow lacks. A near name would be a different op.
 const UNSUPPORTED: [(&str, &str); 3] = [
-    ("training", "grad uniform exponential gumbel_softmax"),
+    ("training", "grad"),
     (
         "indexed",
         "gather embedding embedding_bag index_add scatter scatter_add \
@@ -93,6 +94,7 @@ impl Definition {
             losses::OPS,
             layout::OPS,
             gradients::OPS,
+            samplers::OPS,
             contractions::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);

@@ -43,9 +43,10 @@ pub(super) const Y: Parameter = Parameter::new("y", Kind::Tensor);
 pub(super) const AXIS: Parameter = Parameter::new("axis", Kind::Whole);
 
 /// PyTorch's and NumPy's other words for our parameters.
-const ALIASES: [(&str, &str); 15] = [
+const ALIASES: [(&str, &str); 16] = [
     ("target", "targets"),
     ("input", "x"),
+    ("logits", "x"),
     ("other", "y"),
     ("exponent", "y"),
     ("weight", "w"),

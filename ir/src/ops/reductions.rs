@@ -123,7 +123,7 @@ fn norm<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
 }
 
 /// The first position of the maximum, or of a NaN. Several axes count as one flattened axis.
-fn argmax(x: Value<'_>, axes: Axes) -> Value<'_> {
+pub(super) fn argmax(x: Value<'_>, axes: Axes) -> Value<'_> {
     let (builder, ty) = (x.builder(), x.ty());
     let mut all_axes = axes.iter();
     let (Some(axis), None) = (all_axes.next(), all_axes.next()) else {

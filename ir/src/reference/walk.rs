@@ -6,7 +6,7 @@ use super::activations::Activation;
 use super::arithmetic::Arithmetic;
 use super::layout::{self, Access, Elements, View};
 use super::semantics::{Element, Semantics};
-use crate::{Axes, DType, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor};
+use crate::{Axes, DType, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor, philox};
 use rustc_hash::FxHashMap;
 
 /// The computed elements of one node.
@@ -285,6 +285,18 @@ impl<'a> Walk<'a> {
                     .map(|position| semantics.exact(coordinate.at(position) as f64))
                     .collect()
             }
+            (Op::Uniform, _) => {
+                let whole = |operand| self.whole::<A>(operands[operand], read(operand, 0));
+                let stream = whole(0).zip(whole(1));
+                let element = |position: usize| match stream {
+                    Some((seed, offset)) => {
+                        let place = (position as u64).wrapping_add_signed(offset);
+                        semantics.exact(philox::draw(seed, place, node.ty.dtype))
+                    }
+                    None => semantics.opaque(A::UNKNOWN, position as u64, &[]),
+                };
+                positions.map(element).collect()
+            }
             (_, Access::Each(views)) => {
                 let activation = self.activation::<A>(id).zip(A::DIRECT);
                 let element = |position| {
@@ -319,6 +331,18 @@ impl<'a> Walk<'a> {
                 }
                 values
             }
+        }
+    }
+
+    /// An `i64` scalar, if all its digits are known. Those of a leaf are, even in `f64`.
+    fn whole<A: Arithmetic>(&self, id: NodeId, element: &Element<A::Real>) -> Option<i64> {
+        match &self.graph[id].op {
+            Op::Const(number) => number.to_i64(),
+            Op::Input(index) => {
+                let bytes = self.inputs[*index].bytes().first_chunk();
+                bytes.copied().map(i64::from_le_bytes)
+            }
+            _ => A::whole(&element.real),
         }
     }
 

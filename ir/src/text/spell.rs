@@ -75,6 +75,17 @@ impl<'g> Speller<'g> {
                     [axis(along)].into_iter().chain(typed),
                 )
             }
+            Op::Uniform => {
+                let mut whole = |id: NodeId| match &self.graph[id].op {
+                    Op::Const(number) => numeral::exact(number),
+                    _ => refer(id),
+                };
+                let is_first = self.graph[args[1]].constant() == Some(0.0);
+                let positional = [self.shape(&ty.shape), whole(args[0])];
+                let offset = (!is_first).then(|| ("offset", whole(args[1])));
+                let typed = (ty.dtype != DType::F32).then(|| ("dtype", dtype()));
+                Expr::call("uniform", positional, offset.into_iter().chain(typed))
+            }
             &Op::Map(func) => self.map(func, node, refer),
             Op::Cast => call(Some(dtype()), vec![]),
             &Op::Reduce(_, axes) => call(

@@ -102,6 +102,7 @@ impl<'g> Rows<'g> {
         let node = &graph[id];
         let along = match node.op {
             Op::Reduce(_, axes) => axes,
+            Op::Uniform => node.ty.varying(),
             Op::Iota(axis) | Op::Recurrence(axis) | Op::Concat(axis) => Axes::one(axis),
             Op::Scan { axis, .. } | Op::Slice { axis, .. } => Axes::one(axis),
             _ => Axes::default(),

@@ -2,7 +2,7 @@
 
 use super::padded::{Index, Padded};
 use super::trial::Data;
-use actlow_ir::{Func, Graph, Input, Interval, Sizes, Tensor};
+use actlow_ir::{Func, Graph, Input, Interval, Op, Sizes, Tensor, philox};
 use fastrand::Rng;
 
 /// Magnitudes that people know, the most ordinary first.
@@ -56,7 +56,7 @@ pub fn admit(input: &Input, x: f64) -> f64 {
 /// A source of admitted inputs for one graph. It is seeded, so every search is repeatable.
 pub struct Draws<'g> {
     graph: &'g Graph,
-    /// The ladder with both signs, and then the graph's own constants.
+    /// The ladder with both signs, and then any seeds worth trying and the graph's own constants.
     pool: Vec<f64>,
     rng: Rng,
 }
@@ -67,8 +67,11 @@ impl<'g> Draws<'g> {
     pub fn new(graph: &'g Graph) -> Self {
         let constants = graph.live().filter_map(|(_, node)| node.constant());
         let constants = constants.filter(|x| !LADDER.contains(&x.abs()));
+        let draws = graph.live().any(|(_, node)| node.op == Op::Uniform);
+        let seeds = philox::EXTREME_SEEDS.into_iter().filter(|_| draws);
         let magnitudes = LADDER
             .into_iter()
+            .chain(seeds.map(|seed| seed as f64))
             .chain(constants.take(Self::MOST_CONSTANTS));
         Self {
             graph,

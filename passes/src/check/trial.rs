@@ -4,7 +4,7 @@ use super::HARMLESS;
 use super::axes::kept_by_reshape;
 use super::padded::{Index, Padded, count, offset, position, with};
 use actlow_ir::target::{Arranged, Fault, Machine, Outcome};
-use actlow_ir::{DType, Fold, Func, Graph, Node, NodeId, Op, Program, Sizes};
+use actlow_ir::{DType, Fold, Func, Graph, Node, NodeId, Op, Program, Sizes, philox};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
@@ -163,6 +163,7 @@ impl Run<'_> {
             Op::Iota(axis) | Op::Scan { axis, .. } | Op::Recurrence(axis) => {
                 with(&joint, axis, shape[axis])
             }
+            Op::Uniform => shape.into(),
             Op::Concat(axis) => {
                 let last = args[args.len() - 1];
                 with(
@@ -206,6 +207,16 @@ impl Run<'_> {
             Op::Const(number) => each(&mut |_| self.number(id, number.to_f64())),
             Op::Size(dim) => each(&mut |_| self.number(id, size(dim) as f64)),
             Op::Iota(axis) => each(&mut |at| self.number(id, at[*axis] as f64)),
+            Op::Uniform => {
+                let [seed, start] = [0, 1].map(|arg| match &graph[node.args[arg]].op {
+                    Op::Const(number) => number.to_i64().unwrap_or(0),
+                    _ => args[arg].get(&[]).value as i64,
+                });
+                each(&mut |at| {
+                    let place = (offset(shape, at) as u64).wrapping_add_signed(start);
+                    Element::exact(philox::draw(seed, place, node.ty.dtype))
+                })
+            }
             Op::Map(func) => each(&mut |at| {
                 let operands: SmallVec<[_; 3]> = args.iter().map(|arg| arg.get(at)).collect();
                 self.apply(id, *func, &operands)

@@ -59,7 +59,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let args = built.operands(node);
         let operand_dtype = node.args.last().map(|&arg| self.graph[arg].ty.dtype);
         match (&node.op, operand_dtype) {
-            (Op::Input(_), _) => self.builder.copy(node, &[]).cast(dtype),
+            (Op::Input(_) | Op::Uniform, _) => self.builder.copy(node, &args).cast(dtype),
             (Op::Size(dim), _) => self.builder.size(dim, dtype),
             (Op::Iota(axis), _) => self.builder.iota(&node.ty.shape, *axis, dtype),
             (Op::Cast, Some(from @ (DType::F16 | DType::Bf16))) if dtype.is_int() => {

@@ -7,7 +7,7 @@ mod relations;
 
 pub(crate) use relations::Relations;
 
-use actlow_ir::{DType, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{DType, Fold, Func, Graph, Interval, Node, NodeId, Op, Value, philox};
 use relations::REACH;
 use std::ops::Index;
 
@@ -72,6 +72,7 @@ impl Relations<'_> {
             Op::Const(ref number) => Interval::point(number.to_f64()),
             Op::Size(ref dim) => self.graph.size_range(dim),
             Op::Iota(axis) => Interval::new(0.0, (prefix(axis, 0.0).hi - 1.0).max(0.0)),
+            Op::Uniform => philox::range(node.ty.dtype),
             Op::Map(func) => self.map(func, node),
             Op::Cast if node.ty.dtype == DType::Bool => Interval::new(0.0, 1.0),
             Op::Cast if node.ty.dtype.is_int() => {

@@ -80,6 +80,7 @@ fn word_opcode(op: WordOp) -> &'static str {
         WordOp::Add => "add.u32",
         WordOp::Sub => "sub.u32",
         WordOp::Mul => "mul.lo.u32",
+        WordOp::MulHigh => "mul.hi.u32",
         WordOp::Div => "div.u32",
         WordOp::Rem => "rem.u32",
         WordOp::Min => "min.u32",

@@ -26,7 +26,7 @@ mod tests;
 mod tree;
 
 use super::{Doubt, Kind, Proof};
-use actlow_ir::{Dim, Fold, Graph, Interval, Node, NodeId, Number, Op, Target};
+use actlow_ir::{Dim, Fold, Graph, Interval, Node, NodeId, Number, Op, Target, philox};
 use power::Power;
 use relations::{Alignment, Anchor, Form, Known, Relations};
 use rules::{Effect, Error, Rules};
@@ -173,6 +173,7 @@ impl<'a> Prover<'a> {
                 let positions = Reals::ZERO.union(Interval::new(1.0, last).into());
                 self.rules.round(dtype, positions).into()
             }
+            Op::Uniform => State::new(Floats::admitting(dtype, philox::range(dtype)), None),
             Op::Map(func) if self.role(id).in_tree => self.in_tree(id, *func),
             Op::Map(func) => self.map(node, *func),
             Op::Cast => self.cast(node),

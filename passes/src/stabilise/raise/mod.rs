@@ -20,7 +20,7 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
                 builder.constant(number.clone(), DType::F32)
             }
             Op::Size(ref dim) => builder.size(dim, DType::F32),
-            Op::Iota(_) => widen(builder.copy(node, &[])),
+            Op::Iota(_) | Op::Uniform => widen(builder.copy(node, args)),
             Op::Map(Func::Keep) if node.ty.dtype == DType::F64 => args[0].map(Func::Keep),
             Op::Map(Func::Keep) => widen(stored(0).map(Func::Keep)),
             Op::Cast if node.ty.dtype.is_float() && args[0].dtype() == DType::Bool => apply(

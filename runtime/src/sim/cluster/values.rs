@@ -172,7 +172,7 @@ fn words(op: WordOp, [left, right]: [&[u32]; 2], out: &mut [u32]) -> Result<(), 
             )*}
         };
     }
-    loops!(Add Sub Mul Div Rem Min And Or Xor Shl Shr Lt Eq);
+    loops!(Add Sub Mul MulHigh Div Rem Min And Or Xor Shl Shr Lt Eq);
     if !defined {
         return Err(format!(
             "a word's {op:?} has an operand for which it is undefined"

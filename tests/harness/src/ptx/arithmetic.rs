@@ -20,6 +20,7 @@ fn integer(opcode: &str) -> Option<Operation> {
         "add.u32" => |[a, b, _]| low(a + b),
         "sub.u32" => |[a, b, _]| low(a.wrapping_sub(b)),
         "mul.lo.u32" => |[a, b, _]| low(a * b),
+        "mul.hi.u32" => |[a, b, _]| (a * b) >> 32,
         "mad.lo.u32" => |[a, b, c]| low(a * b + c),
         "mad.wide.u32" => |[a, b, c]| (a * b).wrapping_add(c),
         "div.u32" => |[a, b, _]| a / b,
