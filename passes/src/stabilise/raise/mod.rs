@@ -19,7 +19,7 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
             Op::Const(ref number) if node.ty.dtype.is_float() => {
                 builder.constant(number.clone(), DType::F32)
             }
-            Op::Size(ref dim) => builder.size(dim, DType::F32),
+            Op::Size(ref dim) if node.ty.dtype.is_float() => builder.size(dim, DType::F32),
             Op::Iota(_) | Op::Uniform => widen(builder.copy(node, args)),
             Op::Map(Func::Keep) if node.ty.dtype == DType::F64 => args[0].map(Func::Keep),
             Op::Map(Func::Keep) => widen(stored(0).map(Func::Keep)),
