@@ -92,6 +92,7 @@ pub struct Var(pub u32);
 
 impl Var {
     /// The position, for indexing side tables.
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }

@@ -52,6 +52,7 @@ impl DType {
     }
 
     /// Whether this is a floating-point type.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F16 | Self::Bf16 | Self::F64)
     }
@@ -72,6 +73,7 @@ impl DType {
     }
 
     /// The largest finite value.
+    #[inline]
     pub fn largest(self) -> f64 {
         match self {
             Self::F32 => f32::MAX.into(),
@@ -94,6 +96,7 @@ impl DType {
     }
 
     /// The smallest positive value that is never flushed to zero.
+    #[inline]
     pub fn min_normal(self) -> f64 {
         match self {
             Self::F32 | Self::Bf16 => f32::MIN_POSITIVE.into(),
@@ -104,6 +107,7 @@ impl DType {
     }
 
     /// The spacing of values just above 1.
+    #[inline]
     pub fn epsilon(self) -> f64 {
         match self {
             Self::F32 => f32::EPSILON.into(),

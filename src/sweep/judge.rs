@@ -1,9 +1,12 @@
 //! Compares one batch of results with the reference.
 
+use super::curve::Places;
+use super::errors::Errors;
 use super::tally::{Accuracy, Example, Record, keep_worse};
-use actlow_ir::reference::{self, Evaluated, allowed_ulp, ulp_error};
+use actlow_ir::reference::{self, Evaluated, allowed_ulp};
 use actlow_ir::{DType, Dim, Graph, Input, Op, Sizes, Tensor};
 use actlow_runtime::{Error, Executable};
+use std::rc::Rc;
 
 /// The ops whose results may be off by [`ABSOLUTE_SLACK`], however small they are.
 const LOGARITHMS_OF_SUMS: [&str; 3] = ["log_softmax", "logsumexp", "cross_entropy"];
@@ -30,13 +33,22 @@ pub(super) struct Batch<'a> {
     index: u64,
     inputs: Vec<Tensor>,
     /// The values of [`plotted_input`].
-    plotted: Option<Vec<f64>>,
+    plotted: Option<Places>,
     sizes: Sizes,
     meaning: Vec<Evaluated>,
     /// The meaning with subnormal inputs taken as zero, if there are any.
     flushed: Option<Vec<Evaluated>>,
     /// Condition numbers, by output and element, where they have been needed.
     kappas: Vec<Vec<Option<f64>>>,
+    /// The results judged so far, since targets often agree to the bit.
+    judged: Vec<Judged>,
+}
+
+struct Judged {
+    output: usize,
+    got: Tensor,
+    flushes: bool,
+    errors: Rc<Errors>,
 }
 
 /// One output of one executable.
@@ -50,7 +62,7 @@ impl<'a> Batch<'a> {
     pub(super) fn new(graph: &'a Graph, index: u64, inputs: Vec<Tensor>) -> Result<Self, Error> {
         let flushed = without_subnormals(&inputs)?;
         let plotted = plotted_input(graph).and_then(|input| match graph[input.node].op {
-            Op::Input(index) => inputs.get(index).map(Tensor::to_vec),
+            Op::Input(index) => inputs.get(index).map(|it| Places::of(&it.to_vec())),
             _ => None,
         });
         Ok(Self {
@@ -64,6 +76,7 @@ impl<'a> Batch<'a> {
                 .transpose()?,
             inputs,
             kappas: vec![Vec::new(); graph.outputs().len()],
+            judged: Vec::new(),
         })
     }
 
@@ -74,51 +87,59 @@ impl<'a> Batch<'a> {
         tally: &mut Accuracy,
     ) -> Result<(), Error> {
         let flushes = executable.program().target().flushes;
-        for (output, got) in executable.run(&self.inputs)?.outputs.iter().enumerate() {
-            let results = Results { output, got };
-            let errors = self.errors(results, flushes);
+        let outputs = executable.run(&self.inputs)?.outputs;
+        for (output, got) in outputs.into_iter().enumerate() {
+            let results = Results { output, got: &got };
+            // Flushing excuses more only in f16, whose subnormals are not negligible.
+            let flushes = flushes && self.has_f16(&got);
+            let alike = |it: &&Judged| (it.output, it.flushes, &it.got) == (output, flushes, &got);
+            let errors = match self.judged.iter().find(alike) {
+                Some(judged) => judged.errors.clone(),
+                None => Rc::new(self.errors(results, flushes)),
+            };
             self.count(results, &errors, tally);
             self.weigh(results, &errors, record, tally)?;
+            self.judged.push(Judged {
+                output,
+                got,
+                flushes,
+                errors,
+            });
         }
         Ok(())
     }
 
-    /// Each element's error in units in the last place, or NaN if it has no finite meaning.
-    fn errors(&self, Results { output, got }: Results<'_>, flushes: bool) -> Vec<f64> {
-        let values = got.to_vec();
-        let against = |meaning: &Evaluated| match got.dtype() {
-            // Naming the type gives it a loop of its own, which vectorises.
-            DType::F32 => errors(DType::F32, &values, &meaning.exact, flushes),
-            dtype => errors(dtype, &values, &meaning.exact, flushes),
-        };
-        let mut errors = against(&self.meaning[output]);
-        // An f16 subnormal is a normal f32, so only a target that flushes has an excuse for it.
-        let may_flush = flushes || self.inputs.iter().all(|it| it.dtype() != DType::F16);
-        if let Some(flushed) = self.flushed.as_ref().filter(|_| may_flush) {
-            for (error, other) in errors.iter_mut().zip(against(&flushed[output])) {
-                if other < *error || other.is_nan() && *error > allowed_ulp(1.0, 1) {
-                    *error = other;
-                }
-            }
-        }
-        errors
+    fn has_f16(&self, got: &Tensor) -> bool {
+        (self.inputs.iter().chain([got])).any(|tensor| tensor.dtype() == DType::F16)
     }
 
-    fn count(&self, results: Results<'_>, errors: &[f64], tally: &mut Accuracy) {
-        let plotted = self.plotted.as_ref();
-        let plotted = plotted.unwrap_or(&self.meaning[results.output].exact);
-        tally.curve.add(plotted, errors);
-        let skipped = errors.iter().filter(|error| error.is_nan()).count();
-        let nonfinite = errors.iter().filter(|error| error.is_infinite()).count();
-        tally.compared += (errors.len() - skipped) as u64;
-        tally.skipped += skipped as u64;
-        tally.nonfinite += nonfinite as u64;
+    fn errors(&self, Results { output, got }: Results<'_>, flushes: bool) -> Errors {
+        let against = |meaning: &[Evaluated]| Errors::of(got, &meaning[output].exact, flushes);
+        let errors = against(&self.meaning);
+        // An f16 subnormal is a normal f32, so only a target that flushes has an excuse for it.
+        let may_flush = flushes || self.inputs.iter().all(|it| it.dtype() != DType::F16);
+        match self.flushed.as_ref().filter(|_| may_flush) {
+            Some(flushed) => errors.or_excused_by(&against(flushed)),
+            None => errors,
+        }
+    }
+
+    fn count(&self, results: Results<'_>, errors: &Errors, tally: &mut Accuracy) {
+        match &self.plotted {
+            Some(places) => tally.curve.add(places, errors),
+            None => (tally.curve).add(&Places::of(&self.meaning[results.output].exact), errors),
+        }
+        tally.compared += (errors.each.len() - errors.skipped) as u64;
+        tally.skipped += errors.skipped as u64;
+        tally.nonfinite += errors.nonfinite as u64;
         let example = |size| {
-            let index = errors.iter().position(|&error| error == size)?;
+            let index = errors.each.iter().position(|&error| error == size)?;
             Some(self.example(results, index, size))
         };
-        keep_worse(&mut tally.worst, example(largest_finite(errors)));
-        if nonfinite > 0 {
+        if errors.largest >= tally.max_ulp() {
+            keep_worse(&mut tally.worst, example(errors.largest));
+        }
+        if errors.nonfinite > 0 {
             keep_worse(&mut tally.first_nonfinite, example(f64::INFINITY));
         }
     }
@@ -127,10 +148,11 @@ impl<'a> Batch<'a> {
     fn weigh(
         &mut self,
         results: Results<'_>,
-        errors: &[f64],
+        errors: &Errors,
         record: &Record,
         tally: &mut Accuracy,
     ) -> Result<(), Error> {
+        let (largest, errors) = (errors.largest, &errors.each);
         let terms = self.longest_reduction(results.output);
         let slack = self.absolute_slack(results.output);
         let least_bar = allowed_ulp(1.0, terms);
@@ -138,7 +160,7 @@ impl<'a> Batch<'a> {
             let error = errors[*index];
             error > 0.0 && error.is_finite() && error / least_bar >= record
         };
-        let (so_far, largest) = (record.get(), largest_finite(errors));
+        let so_far = record.get();
         if largest == 0.0 || largest / least_bar < so_far {
             return Ok(());
         }
@@ -216,32 +238,6 @@ impl<'a> Batch<'a> {
             order: (self.index, output, index),
         }
     }
-}
-
-#[inline(always)]
-fn errors(dtype: DType, got: &[f64], exact: &[f64], flushes: bool) -> Vec<f64> {
-    let mut errors = vec![0.0; got.len()];
-    for ((error, &got), &exact) in errors.iter_mut().zip(got).zip(exact) {
-        let meaningful = exact.is_finite() && dtype.round(exact).is_finite();
-        *error = if meaningful {
-            ulp_error(dtype, got, exact, flushes)
-        } else {
-            f64::NAN
-        };
-    }
-    errors
-}
-
-/// Errors are never negative, so their bits have their order, and integers compare in parallel.
-fn largest_finite(errors: &[f64]) -> f64 {
-    let bits = |error: &f64| {
-        if error.is_finite() {
-            error.to_bits()
-        } else {
-            0
-        }
-    };
-    f64::from_bits(errors.iter().map(bits).fold(0, u64::max))
 }
 
 /// The inputs with their subnormals flushed, if they have any.

@@ -15,6 +15,8 @@
 //! # Ok::<(), actlow::RunError>(())
 //! ```
 
+mod curve;
+mod errors;
 mod inputs;
 mod judge;
 mod plot;

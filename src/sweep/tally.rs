@@ -1,5 +1,6 @@
 //! What a sweep has found so far.
 
+use super::curve::Curve;
 use actlow_passes::check::number;
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -82,9 +83,7 @@ impl Accuracy {
         keep_worse(&mut self.first_nonfinite, other.first_nonfinite);
         keep_worse(&mut self.worst, other.worst);
         keep_worse(&mut self.worst_for_bar, other.worst_for_bar);
-        for (ours, theirs) in self.curve.0.iter_mut().zip(other.curve.0) {
-            *ours = ours.max(theirs);
-        }
+        self.curve.merge(other.curve);
         self
     }
 }
@@ -120,37 +119,5 @@ impl Record {
     pub(super) fn raise(&self, ratio: f64) {
         // Floats that are not negative have the order of their bits.
         self.0.fetch_max(ratio.to_bits(), Ordering::Relaxed);
-    }
-}
-
-/// The largest error in each sixteenth of a binade of the plotted value: infinite after a NaN or an
-/// infinity, and negative where nothing was measured.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Curve(Vec<f64>);
-
-impl Curve {
-    const DROPPED_BITS: u32 = f32::MANTISSA_DIGITS - 1 - 4;
-
-    /// An error of NaN is passed over.
-    pub(super) fn add(&mut self, plotted: &[f64], errors: &[f64]) {
-        for (&x, &ulp) in plotted.iter().zip(errors) {
-            let bin = &mut self.0[((x as f32).to_bits() >> Self::DROPPED_BITS) as usize];
-            if ulp > *bin {
-                *bin = ulp;
-            }
-        }
-    }
-
-    /// The end nearer zero of each bin that was measured, and its error.
-    pub(super) fn points(&self) -> impl Iterator<Item = (f64, f64)> {
-        let start = |bin: u32| f64::from(f32::from_bits(bin << Self::DROPPED_BITS));
-        let points = (0..).zip(&self.0).map(move |(bin, &ulp)| (start(bin), ulp));
-        points.filter(|&(x, ulp)| x.is_finite() && ulp >= 0.0)
-    }
-}
-
-impl Default for Curve {
-    fn default() -> Self {
-        Self(vec![-1.0; 1 << (u32::BITS - Self::DROPPED_BITS)])
     }
 }

@@ -53,8 +53,7 @@ impl Machine {
     ) -> Option<bool> {
         use Func::*;
         let flushes = self.target.flushes || builtin.flushes;
-        let floor = if flushes { f32::MIN_POSITIVE } else { 0.0 };
-        let each = Each { args, out, floor };
+        let each = Each { args, out, flushes };
         let (least, most) = builtin.magnitudes.map_or((0.0, f32::MAX), |defined| {
             (defined.lo as f32, defined.hi as f32)
         });
@@ -67,14 +66,16 @@ impl Machine {
             (Div, None) => each.run(|[a, b]| divide(a, b)),
             (Recip, None) => each.run(|[a]| divide(1.0, a)),
             _ if builtin.magnitudes.is_some() => return None,
-            (Fma, Some(Formula::UnfusedFma)) => each.run(|[a, b, c]| flush(a * b, floor) + c),
+            (Fma, Some(Formula::UnfusedFma)) if flushes => {
+                each.spreading(|[a, b, c]| flush(a * b) + c)
+            }
             (_, Some(_)) | (Select | Fence | Keep | IsInf, _) => return None,
-            (Add, _) => each.run(|[a, b]| a + b),
-            (Sub, _) => each.run(|[a, b]| a - b),
-            (Mul, _) => each.run(|[a, b]| a * b),
-            (Fma, _) => each.run(|[a, b, c]| a.mul_add(b, c)),
-            (Neg, _) => each.run(|[a]| -a),
-            (Abs, _) => each.run(|[a]| a.abs()),
+            (Add, _) => each.spreading(|[a, b]| a + b),
+            (Sub, _) => each.spreading(|[a, b]| a - b),
+            (Mul, _) => each.spreading(|[a, b]| a * b),
+            (Fma, _) => each.spreading(|[a, b, c]| a.mul_add(b, c)),
+            (Neg, _) => each.spreading(|[a]| -a),
+            (Abs, _) => each.spreading(|[a]| a.abs()),
             (Max, _) => each.run(|[a, b]| if a < b { b } else { a }),
             (Min, _) => each.run(|[a, b]| if b < a { b } else { a }),
             (Lt, _) => each.run(|[a, b]| truth(a < b)),
@@ -88,38 +89,56 @@ impl Machine {
     }
 }
 
-/// A loop over elements that flushes magnitudes below `floor`.
+/// A loop over elements, which may flush subnormal operands and results.
 struct Each<'a> {
     args: [&'a [f32]; 3],
     out: &'a mut [f32],
-    floor: f32,
+    flushes: bool,
 }
 
 impl Each<'_> {
     /// Returns whether every result is finite. None is where an operand is not.
     #[inline]
     fn run<const N: usize>(self, op: impl Fn([f32; N]) -> f32) -> bool {
-        let args: [&[f32]; N] = std::array::from_fn(|arg| &self.args[arg][..self.out.len()]);
-        let mut settled = true;
-        for (index, out) in self.out.iter_mut().enumerate() {
-            let (mut operands, mut finite) = ([0.0; N], true);
-            for arg in 0..N {
-                operands[arg] = flush(args[arg][index], self.floor);
-                finite &= operands[arg].abs() <= f32::MAX;
-            }
-            let result = flush(op(operands), self.floor);
-            *out = if finite { result } else { UNSETTLED };
-            settled &= finite & (result.abs() <= f32::MAX);
+        self.spreading(|operands: [f32; N]| {
+            let finite = (operands.iter()).fold(true, |finite, x| finite & (x.abs() <= f32::MAX));
+            let result = op(operands);
+            if finite { result } else { UNSETTLED }
+        })
+    }
+
+    /// The same, for an op that is never finite where an operand is not.
+    #[inline]
+    fn spreading<const N: usize>(self, op: impl Fn([f32; N]) -> f32) -> bool {
+        match self.flushes {
+            true => self.keeping(flush, op),
+            false => self.keeping(|x| x, op),
         }
-        settled
+    }
+
+    #[inline]
+    fn keeping<const N: usize>(
+        self,
+        kept: impl Fn(f32) -> f32,
+        op: impl Fn([f32; N]) -> f32,
+    ) -> bool {
+        let args: [&[f32]; N] = std::array::from_fn(|arg| &self.args[arg][..self.out.len()]);
+        let mut largest = 0;
+        for (index, out) in self.out.iter_mut().enumerate() {
+            let mut operands = [0.0; N];
+            for arg in 0..N {
+                operands[arg] = kept(args[arg][index]);
+            }
+            *out = kept(op(operands));
+            largest = largest.max(out.abs().to_bits().cast_signed());
+        }
+        largest < f32::INFINITY.to_bits().cast_signed()
     }
 }
 
 #[inline]
-fn flush(x: f32, floor: f32) -> f32 {
-    if x.abs() < floor {
-        0_f32.copysign(x)
-    } else {
-        x
-    }
+fn flush(x: f32) -> f32 {
+    let is_subnormal = x.to_bits() & f32::INFINITY.to_bits() == 0;
+    let lost = u32::from(is_subnormal).wrapping_neg() >> 1;
+    f32::from_bits(x.to_bits() & !lost)
 }

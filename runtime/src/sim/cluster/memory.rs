@@ -18,7 +18,14 @@ impl<'a> Cluster<'a> {
             let mut storage = std::mem::take(self.registers.storage(var));
             for lanes in active {
                 let [indices] = self.registers.read(&[address.index], lanes);
-                for (out, &index) in storage[lanes.clone()].iter_mut().zip(indices) {
+                let storage = &mut storage[lanes.clone()];
+                if let Some(run) = memory.run_of_vectors(indices) {
+                    for (out, vector) in storage.iter_mut().zip(bytes[run].as_chunks::<16>().0) {
+                        *out = u32::from_le_bytes(vector.as_chunks().0[part]);
+                    }
+                    continue;
+                }
+                for (out, &index) in storage.iter_mut().zip(indices) {
                     *out = word(&bytes[memory.place(index)?][4 * part..]);
                 }
             }
@@ -38,6 +45,13 @@ impl<'a> Cluster<'a> {
         for (part, &value) in words.iter().enumerate() {
             for lanes in active {
                 let [indices, values] = self.registers.read(&[address.index, value], lanes);
+                if let Some(run) = memory.run_of_vectors(indices) {
+                    for (vector, value) in bytes[run].as_chunks_mut::<16>().0.iter_mut().zip(values)
+                    {
+                        vector.as_chunks_mut().0[part] = value.to_le_bytes();
+                    }
+                    continue;
+                }
                 for (&index, value) in indices.iter().zip(values) {
                     let place = &mut bytes[memory.place(index)?][4 * part..];
                     match place.first_chunk_mut() {
@@ -106,6 +120,16 @@ impl Memory<'_> {
             return Err(self.overrun(start));
         }
         Ok(start as usize..(start + self.width) as usize)
+    }
+
+    /// The bytes of neighbouring 16-byte vectors inside the buffer, which need only one check.
+    fn run_of_vectors(&self, indices: &[u32]) -> Option<Range<usize>> {
+        let (&first, &last) = (indices.first()?, indices.last()?);
+        let gaps = (indices.iter().zip(0..)).fold(0, |gaps, (&index, rank)| {
+            gaps | index ^ first.wrapping_add(rank)
+        });
+        let is_run = self.width == 16 && gaps == 0 && first <= last;
+        is_run.then(|| Some(self.place(first).ok()?.start..self.place(last).ok()?.end))?
     }
 
     #[cold]

@@ -1,5 +1,6 @@
 //! The value of each expression, in a run of threads at a time.
 
+use super::registers::Held;
 use super::{Cluster, Lanes, Misuse};
 use actlow_codegen::Kernel;
 use actlow_codegen::kernel::{Expr, Operand, Var, WordOp};
@@ -12,12 +13,59 @@ impl Cluster<'_> {
         if matches!(expr, Expr::Shuffle(..)) {
             self.arrivals(active, "shuffle")?;
         }
+        let is_final = !self.kernel[var].mutable;
+        if is_final && let Some(held) = self.without_a_loop(var, expr, active)? {
+            self.registers.hold(var, held);
+            return Ok(());
+        }
         let mut storage = std::mem::take(self.registers.storage(var));
         for lanes in active {
             self.evaluate(var, expr, lanes, &mut storage[lanes.clone()])?;
         }
+        // Threads come to agree wherever an input is clamped or absorbed.
+        if is_final
+            && let [lanes] = active
+            && let values @ [first, .., last] = &storage[lanes.clone()]
+            && first == last
+            && values[1..] == values[..values.len() - 1]
+        {
+            self.registers.hold(var, Held::Same(*first));
+        }
         self.registers.variables[var.index()] = storage;
         Ok(())
+    }
+
+    /// The value of an expression that repeats an operand, or is the same in every thread.
+    fn without_a_loop(
+        &mut self,
+        var: Var,
+        expr: &Expr,
+        active: &[Lanes],
+    ) -> Result<Option<Held>, Misuse> {
+        let same = |operand: Operand| match self.registers.locate(operand) {
+            Held::Same(bits) => Some(bits),
+            Held::In(_) => None,
+        };
+        let repeat = |operand| match self.registers.locate(operand) {
+            Held::In(source) if self.kernel[source].mutable => None,
+            held => Some(held),
+        };
+        let both = |a, b| same(a).zip(same(b));
+        Ok(match *expr {
+            Expr::Copy(a) | Expr::ToBits(a) | Expr::FromBits(a) => repeat(a),
+            Expr::Word(WordOp::Xor, a, b) if same(b) == Some(0) => repeat(a),
+            Expr::Select(condition, yes, no) => {
+                same(condition).and_then(|holds| repeat(if holds != 0 { yes } else { no }))
+            }
+            Expr::Param(position) => Some(Held::Same(self.launch.params[position])),
+            Expr::Word(op, a, b) => both(a, b).and_then(|(a, b)| op.eval(a, b).map(Held::Same)),
+            Expr::Float(func, ref args) if args.iter().all(|&arg| same(arg).is_some()) => {
+                let (mut out, threads) = ([0], active.iter().map(Lanes::len).sum());
+                self.float(var, func, args, &(0..1), &mut out, threads)?;
+                Some(Held::Same(out[0]))
+            }
+            _ => None,
+        })
     }
 
     fn evaluate(
@@ -33,12 +81,14 @@ impl Cluster<'_> {
                 out.copy_from_slice(registers.read::<1>(&[a], lanes)[0]);
             }
             Expr::Param(position) => out.fill(self.launch.params[position]),
+            Expr::Thread if lanes.end <= threads => each(lanes, out, |lane| Ok(lane as u32))?,
             Expr::Thread => each(lanes, out, |lane| Ok(lane as u32 % threads as u32))?,
+            Expr::Group(0) if lanes.end <= threads => out.fill(self.origin[0]),
             Expr::Group(0) => each(lanes, out, |lane| {
                 Ok(self.origin[0] + lane as u32 / threads as u32)
             })?,
             Expr::Group(axis) => out.fill(self.origin[axis]),
-            Expr::Float(func, ref args) => self.float(var, func, args, lanes, out)?,
+            Expr::Float(func, ref args) => self.float(var, func, args, lanes, out, 1)?,
             Expr::Word(op, a, b) => words(op, registers.read(&[a, b], lanes), out)?,
             Expr::And(a, b) => registers.map([a, b], lanes, out, |a, b| a & b),
             Expr::Or(a, b) => registers.map([a, b], lanes, out, |a, b| a | b),
@@ -87,6 +137,7 @@ impl Cluster<'_> {
         Ok(())
     }
 
+    /// Each of `lanes` stands for `threads` threads, where faults are counted.
     fn float(
         &mut self,
         var: Var,
@@ -94,31 +145,19 @@ impl Cluster<'_> {
         args: &[Operand],
         lanes: &Lanes,
         out: &mut [u32],
+        threads: usize,
     ) -> Result<(), Misuse> {
-        let words: [&[u32]; 3] = self.registers.read(args, lanes);
-        // Every thread has the same operands wherever an input is clamped or absorbed.
-        let alike = |words: &&[u32]| words.is_empty() || words[1..] == words[..words.len() - 1];
-        let distinct = if words.iter().all(alike) {
-            1
-        } else {
-            out.len()
-        };
-        let operands: [&[f32]; 3] = words.map(bytemuck::cast_slice);
-        let (results, repeats) = bytemuck::cast_slice_mut(out).split_at_mut(distinct);
+        let operands: [&[f32]; 3] = self.registers.read(args, lanes).map(bytemuck::cast_slice);
+        let results = bytemuck::cast_slice_mut(out);
         let mut faulted = Vec::new();
         let note = |index, fault| faulted.push((index, fault));
         self.machine
             .apply_many(func, DType::F32, operands, results, note);
-        repeats.fill(results[0]);
         for (index, fault) in faulted {
             let operands = operands.iter().filter_map(|values| values.get(index));
             let example = || (operands.map(|&x| x.into()).collect(), results[index].into());
-            self.faults.record(
-                blame(self.kernel, var, fault)?,
-                fault,
-                1 + repeats.len(),
-                example,
-            );
+            self.faults
+                .record(blame(self.kernel, var, fault)?, fault, threads, example);
         }
         if func.is_predicate() {
             out.iter_mut().for_each(|bits| *bits = (*bits != 0).into());
