@@ -18,6 +18,9 @@ pub(super) enum Activation {
     Softplus,
     Elu { alpha: f64 },
     Selu,
+    Relu,
+    LeakyRelu { slope: f64 },
+    Hardswish,
 }
 
 impl Activation {
@@ -54,12 +57,23 @@ impl Activation {
                 alpha: number(alpha)?,
             },
             ("selu", []) => Self::Selu,
+            ("relu", []) => Self::Relu,
+            ("leaky_relu", [("negative_slope", slope)]) => Self::LeakyRelu {
+                slope: number(slope)?,
+            },
+            ("hardswish", []) => Self::Hardswish,
             _ => return None,
         };
         (graph[*x].ty == graph[call.result].ty).then_some((activation, *x))
     }
 
-    #[inline]
+    /// Whether it is plain arithmetic. Its definition then keeps exact values exact, which serves
+    /// later comparisons better than this form does.
+    pub(super) fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Relu | Self::LeakyRelu { .. } | Self::Hardswish)
+    }
+
+    #[inline(always)]
     pub(super) fn eval(self, x: f64) -> f64 {
         match self {
             Self::Gelu => 0.5 * x * erfc(-x * FRAC_1_SQRT_2),
@@ -72,6 +86,10 @@ impl Activation {
             Self::Softplus => softplus(x),
             Self::Elu { alpha } => elu(x, alpha),
             Self::Selu => 1.050_700_987_355_480_5 * elu(x, 1.673_263_242_354_377_2),
+            Self::Relu | Self::LeakyRelu { .. } if x > 0.0 => x,
+            Self::Relu => 0.0,
+            Self::LeakyRelu { slope } => slope * x,
+            Self::Hardswish => x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
         }
     }
 }

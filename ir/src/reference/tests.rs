@@ -81,6 +81,9 @@ fn textbook_formulas_agree_with_the_direct_forms_at_every_size() {
             "selu(x)",
             "1.0507009873554805 * where(x > 0, x, 1.6732632423543772 * (exp(x) - 1))",
         ),
+        ("relu(x)", "(x + abs(x)) / 2"),
+        ("leaky_relu(x, 0.25)", "maximum(x, x / 4)"),
+        ("hardswish(x)", "x * minimum(relu(x / 6 + 0.5), 1)"),
         ("softplus(x, beta=2)", "log(1 + exp(2 * x)) / 2"),
     ] {
         check(formula, &x, &run(&of_x(named), &[&x]).exact);

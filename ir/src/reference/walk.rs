@@ -107,25 +107,26 @@ impl<'a> Walk<'a> {
             return None;
         };
         let node = &self.graph[output.node];
-        let map = |operand: NodeId, function: &dyn Fn(f64) -> f64| {
-            let Op::Input(index) = self.graph[operand].op else {
-                return None;
-            };
-            let mut values = self.inputs[index].to_vec();
-            let mut finite = true;
-            for x in &mut values {
-                let y = function(*x);
-                finite &= x.is_finite() & y.is_finite();
-                *x = y;
-            }
-            finite.then_some(values)
-        };
         match (self.activations.get(&output.node), &node.op, &node.args[..]) {
             _ if !node.ty.dtype.is_float() => None,
-            (Some(&(activation, x)), ..) => map(x, &|x| activation.eval(x)),
-            (None, Op::Map(func), &[x]) => map(x, &|x| func.eval([x, 0.0, 0.0])),
+            (Some(&(activation, x)), ..) => self.map_input(x, |x| activation.eval(x)),
+            (None, Op::Map(func), &[x]) => self.map_input(x, |x| func.eval([x, 0.0, 0.0])),
             _ => None,
         }
+    }
+
+    fn map_input(&self, node: NodeId, function: impl Fn(f64) -> f64) -> Option<Vec<f64>> {
+        let Op::Input(index) = self.graph[node].op else {
+            return None;
+        };
+        let mut values = self.inputs[index].to_vec();
+        let mut finite = true;
+        for x in &mut values {
+            let y = function(*x);
+            finite &= x.is_finite() & y.is_finite();
+            *x = y;
+        }
+        finite.then_some(values)
     }
 
     /// Returns a column for each node. Those of the outputs hold at least their `wanted` elements.
@@ -168,7 +169,8 @@ impl<'a> Walk<'a> {
     }
 
     fn activation<A: Arithmetic>(&self, id: NodeId) -> Option<&(Activation, NodeId)> {
-        A::DIRECT.and(self.activations.get(&id))
+        let direct = A::DIRECT.and(self.activations.get(&id));
+        direct.filter(|(activation, _)| !activation.is_arithmetic())
     }
 
     fn operands<A: Arithmetic>(&self, id: NodeId) -> &[NodeId] {

@@ -82,6 +82,7 @@ impl Machine {
             (Le, _) => each.run(|[a, b]| truth(a <= b)),
             (Eq, _) => each.run(|[a, b]| truth(a == b)),
             (Ne, _) => each.run(|[a, b]| truth(a != b)),
+            (Exp2, _) => each.run(|[a]| exp2(a)),
             (Sqrt, _) => each.run(|[a]| a.sqrt()),
             _ if func.arity() == 1 => each.run(|[a]| func.eval([a.into(), 0.0, 0.0]) as f32),
             _ => return None,
@@ -141,4 +142,33 @@ fn flush(x: f32) -> f32 {
     let is_subnormal = x.to_bits() & f32::INFINITY.to_bits() == 0;
     let lost = u32::from(is_subnormal).wrapping_neg() >> 1;
     f32::from_bits(x.to_bits() & !lost)
+}
+
+/// 2^x, correctly rounded, unless it is too near a tie to tell. Every activation needs it, and a
+/// library call does not vectorise.
+#[inline]
+fn exp2(x: f32) -> f32 {
+    /// Adding this leaves the nearest whole number in the low bits.
+    const SHIFT: f64 = (3_u64 << 51) as f64;
+    /// Well above what the series leaves out, and its roundings.
+    const DOUBT: f64 = 1.0 / (1_u64 << 43) as f64;
+    const SERIES: [f64; 12] = {
+        let (mut terms, mut power) = ([1.0; 12], 1);
+        while power < terms.len() {
+            terms[power] = terms[power - 1] * std::f64::consts::LN_2 / power as f64;
+            power += 1;
+        }
+        terms
+    };
+    let x = f64::from(x.clamp(-200.0, 200.0));
+    let shifted = x + SHIFT;
+    let fraction = x - (shifted - SHIFT);
+    let series = SERIES.iter().rfold(0.0, |sum, term| sum * fraction + term);
+    let power = f64::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 52));
+    let (below, above) = (power * (1.0 - DOUBT), power * (1.0 + DOUBT));
+    if below as f32 == above as f32 {
+        below as f32
+    } else {
+        UNSETTLED
+    }
 }
