@@ -1,5 +1,7 @@
 //! Where a node came from, and what is wrong with it.
 
+use crate::IndexError;
+
 /// A range of bytes in a graph's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 pub struct Span {
@@ -50,6 +52,18 @@ pub struct Error {
     pub origin: Origin,
     /// A way to mend it.
     pub help: Option<String>,
+    /// The element at fault, where the cause is data that breaks a check on an index.
+    pub index: Option<Box<IndexError>>,
+}
+
+impl From<IndexError> for Error {
+    fn from(index: IndexError) -> Self {
+        let error = Self::new(index.to_string());
+        Self {
+            index: Some(index.into()),
+            ..error
+        }
+    }
 }
 
 impl Error {
@@ -59,6 +73,7 @@ impl Error {
             message: message.into(),
             origin: Origin::default(),
             help: None,
+            index: None,
         }
     }
 

@@ -23,7 +23,22 @@ impl Builder {
         positional: impl IntoIterator<Item = Argument<'b>>,
         keywords: impl IntoIterator<Item = (&'k str, Argument<'b>)>,
     ) -> Value<'b> {
-        self.attempt(|| {
+        match self.call_for_all(name, positional, keywords)[..] {
+            [result] => result,
+            _ => self.fail(Error::new(format!("`{name}` gives two results"))),
+        }
+    }
+
+    /// As [`Builder::call`], for an op such as `topk` that may have several results. After a
+    /// mistake there is only one.
+    pub fn call_for_all<'b, 'k>(
+        &'b self,
+        name: &str,
+        positional: impl IntoIterator<Item = Argument<'b>>,
+        keywords: impl IntoIterator<Item = (&'k str, Argument<'b>)>,
+    ) -> Vec<Value<'b>> {
+        let mut second = None;
+        let first = self.attempt(|| {
             let definition = Definition::named(name)?;
             let positional = positional.into_iter().collect();
             let arguments =
@@ -33,8 +48,26 @@ impl Builder {
                 Body::Func(func) => Ok(self.map(func, &arguments.values())),
                 Body::Core(build) => build(&arguments),
                 Body::Formula(build) => self.inline(definition.name, &arguments.typed(), build),
+                Body::Pair(build) => {
+                    let results = self.within(definition.name, || build(&arguments.typed()))?;
+                    second = Some(results[1]);
+                    Ok(results[0])
+                }
             }
-        })
+        });
+        [first].into_iter().chain(second).collect()
+    }
+
+    /// Builds nodes as part of the op `name`, unless that is itself part of one.
+    fn within<T>(&self, name: &'static str, build: impl FnOnce() -> T) -> T {
+        let outer = self.origin.get();
+        self.at(Origin {
+            within: outer.within.or(Some(name)),
+            ..outer
+        });
+        let result = build();
+        self.at(outer);
+        result
     }
 
     /// Builds a named op's formula, and remembers how it was spelled.
@@ -44,15 +77,7 @@ impl Builder {
         arguments: &Arguments<'b>,
         build: impl FnOnce(&Arguments<'b>) -> Result<Value<'b>, Error>,
     ) -> Result<Value<'b>, Error> {
-        let outer = self.origin.get();
-        // The outermost op is the one that the user wrote.
-        self.at(Origin {
-            within: outer.within.or(Some(name)),
-            ..outer
-        });
-        let result = build(arguments);
-        self.at(outer);
-        let result = result?;
+        let result = self.within(name, || build(arguments))?;
         let arguments = arguments
             .iter()
             .map(|(name, argument)| (name, argument.by_id()));

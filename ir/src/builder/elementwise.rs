@@ -200,7 +200,7 @@ fn common_dtype(func: Func, args: &[Value<'_>]) -> Result<DType, Error> {
     }
 }
 
-pub(super) fn broadcast_shape(args: &[Value<'_>]) -> Result<Vec<Dim>, Error> {
+pub(crate) fn broadcast_shape(args: &[Value<'_>]) -> Result<Vec<Dim>, Error> {
     let rank = args.iter().map(|arg| arg.rank()).max().unwrap_or(0);
     let mut shape = vec![Dim::fixed(1); rank];
     for arg in args {

@@ -148,7 +148,7 @@ impl Value<'_> {
     }
 
     /// Takes `length` elements along `axis`, `step` apart, from `start`. They must lie inside the
-    /// axis at every promised size.
+    /// axis at every promised size, except that the first few of a sort are only checked at launch.
     pub fn slice(self, axis: usize, start: &Dim, length: &Dim, step: u64) -> Self {
         self.builder().attempt(|| {
             self.check_axis(axis)?;
@@ -160,7 +160,9 @@ impl Value<'_> {
             let last = start + &(&(length - &one) * &stride);
             let room = &(&shape[axis] - &last) - &one;
             let least = |dim: &Dim| self.builder().graph.borrow().size_range(dim).lo;
-            if least(start) < 0.0 || least(length) < 0.0 || least(&room) < 0.0 {
+            let is_top = matches!(self.definition(), Some((Op::ArgSort { .. }, _)))
+                && room.as_whole().is_none();
+            if least(start) < 0.0 || least(length) < 0.0 || (least(&room) < 0.0 && !is_top) {
                 let error = Error::new(format!(
                     "positions {start} to {last} may lie outside axis {axis} of {}",
                     self.ty()

@@ -11,6 +11,7 @@ mod value;
 mod watch;
 
 pub use call::Argument;
+pub(crate) use elementwise::broadcast_shape;
 pub use value::{Operand, Value};
 
 use crate::{

@@ -91,15 +91,12 @@ impl<'b> Arguments<'b> {
 
     /// Every tensor given, in order.
     pub fn values(&self) -> Vec<Value<'b>> {
-        let tensor = |argument: &Argument<'b>| match argument {
-            Argument::Value(value) => Some(*value),
-            _ => None,
-        };
-        self.given
-            .iter()
-            .flat_map(items)
-            .filter_map(tensor)
-            .collect()
+        self.given.iter().flat_map(tensors).collect()
+    }
+
+    /// The tensors given as one argument.
+    pub fn list(&self, name: &str) -> Vec<Value<'b>> {
+        tensors(self.get(name)).collect()
     }
 
     pub fn get(&self, name: &str) -> &Argument<'b> {
@@ -219,6 +216,13 @@ fn items<'a, 'b>(argument: &'a Argument<'b>) -> &'a [Argument<'b>] {
         Argument::List(items) => items,
         single => std::slice::from_ref(single),
     }
+}
+
+fn tensors<'b>(argument: &Argument<'b>) -> impl Iterator<Item = Value<'b>> {
+    items(argument).iter().filter_map(|item| match item {
+        Argument::Value(value) => Some(*value),
+        _ => None,
+    })
 }
 
 fn wrong_kind(definition: &Definition, parameter: &Parameter) -> Error {

@@ -1,23 +1,91 @@
 //! Sums of products.
 
 use super::parameter::{X, Y};
+use super::positions::{along, float, widened};
 use super::reductions::sum;
-use super::{Definition, formula};
+use super::{Arguments, Definition, Kind, Parameter, formula};
 use crate::{Axes, DType, Dim, Error, Value};
 
-pub(super) const OPS: &[Definition] = &[formula("matmul", &[X, Y], |a| {
-    let (x, y) = (a.x(), a.value("y"));
-    let dtype = shared_dtype("matmul", &[x, y])?;
-    Ok(product(widened(x), widened(y))?.cast(dtype))
-})];
+pub(super) const OPS: &[Definition] = &[
+    formula("matmul", &[X, Y], |a| {
+        let (x, y) = (a.x(), a.value("y"));
+        let dtype = shared_dtype("matmul", &[x, y])?;
+        Ok(product(widened(x), widened(y))?.cast(dtype))
+    }),
+    formula(
+        "attention",
+        &[
+            Parameter::new("q", Kind::Tensor),
+            Parameter::new("k", Kind::Tensor),
+            Parameter::new("v", Kind::Tensor),
+            Parameter::new("mask", Kind::Tensor).optional(),
+            Parameter::new("causal", Kind::Flag),
+            Parameter::new("scale", Kind::Tensor).optional(),
+        ],
+        attention,
+    ),
+];
 
-/// Contractions accumulate in `f32`.
-fn widened(x: Value<'_>) -> Value<'_> {
-    if x.dtype().is_float() {
-        x.cast(DType::F32)
-    } else {
-        x
+fn attention<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
+    let [q, k, v] = [float(a, "q")?, float(a, "k")?, float(a, "v")?];
+    let dtype = shared_dtype("attention", &[q, k, v])?;
+    let width = match [q, k, v]
+        .map(|x| x.ty().shape)
+        .each_ref()
+        .map(Vec::as_slice)
+    {
+        [[.., _, width], [.., keys, own], [.., values, _]] if width == own && keys == values => {
+            width.clone()
+        }
+        shapes => {
+            let [q, k, v] = shapes.map(Dim::list);
+            let error = format!("mismatched shapes: `attention` of {q}, {k} and {v}");
+            return Err(Error::new(error).with_help(
+                "`q` is [.., queries, width], `k` is [.., keys, width] and `v` is [.., keys, columns]",
+            ));
+        }
+    };
+    let mut swapped: Vec<_> = (0..k.rank()).collect();
+    swapped.swap(k.rank() - 2, k.rank() - 1);
+    let scores = product(widened(q), widened(k).transpose(&swapped))?;
+    let scores = match a.optional("scale") {
+        Some(scale) if scale.rank() > 0 => return Err(a.misused("needs a scalar as `scale`")),
+        Some(scale) => scores * scale.cast(DType::F32),
+        None => scores / a.builder.size(&width, DType::F32).sqrt(),
+    };
+    Ok(product(masked(a, scores)?.softmax(-1), widened(v))?.cast(dtype))
+}
+
+/// The scores, with −∞ where a query may not see a key.
+fn masked<'b>(a: &Arguments<'b>, mut scores: Value<'b>) -> Result<Value<'b>, Error> {
+    let (shape, mut allowed) = (scores.ty().shape, None);
+    if let Some(mask) = a.optional("mask") {
+        let own = mask.ty().shape;
+        let mut sizes = own.iter().rev().zip(shape.iter().rev());
+        if own.len() > shape.len() || sizes.any(|(own, size)| !own.is_one() && own != size) {
+            let (own, shape) = (Dim::list(&own), Dim::list(&shape));
+            return Err(Error::new(format!(
+                "mismatched shapes: the mask {own} does not broadcast to the scores {shape}"
+            )));
+        }
+        match mask.dtype() {
+            DType::Bool => allowed = Some(mask),
+            dtype if dtype.is_float() => scores = scores + widened(mask),
+            dtype => return Err(a.misused(format!("needs a bool or a float `mask`, not {dtype}"))),
+        }
     }
+    if let ([.., queries, keys], true) = (&shape[..], a.flag("causal")) {
+        let positions = |size: &Dim, axis| {
+            along(
+                a.builder.iota(std::slice::from_ref(size), 0, DType::I32),
+                axis,
+                2,
+            )
+        };
+        let is_past = positions(keys, 1).le(positions(queries, 0));
+        allowed = Some(allowed.map_or(is_past, |allowed| allowed & is_past));
+    }
+    Ok(allowed.map_or(scores, |allowed| allowed.select(scores, f64::NEG_INFINITY)))
 }
 
 fn shared_dtype(name: &str, operands: &[Value<'_>]) -> Result<DType, Error> {

@@ -155,7 +155,7 @@ fn steps_in(span: &Dim, step: i64) -> Result<Dim, Error> {
                 "a step of {step} through {span} elements does not come out even at every size"
             ))
             .with_help(format!(
-                "declare the axis as a multiple, such as `{step} * n`"
+                "reshape the axis to a multiple, such as `{step} * n`"
             ))
         })
 }

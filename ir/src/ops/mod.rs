@@ -7,11 +7,15 @@ mod activations;
 mod arguments;
 mod contractions;
 mod elementwise;
+mod embedding;
 mod gradients;
+mod indexed;
 mod layout;
 mod losses;
 mod parameter;
+mod positions;
 mod reductions;
+mod resample;
 mod rows;
 mod samplers;
 
@@ -38,6 +42,8 @@ pub(crate) enum Body {
     Core(Build),
     /// A formula, whose use is remembered in [`Graph::calls`](crate::Graph::calls).
     Formula(Build),
+    /// A formula with two results.
+    Pair(for<'b> fn(&Arguments<'b>) -> Result<[Value<'b>; 2], Error>),
 }
 
 type Build = for<'b> fn(&Arguments<'b>) -> Result<Value<'b>, Error>;
@@ -59,25 +65,20 @@ const fn formula(name: &'static str, parameters: &'static [Parameter], build: Bu
 }
 
 /// Families that frameworks have and actlow lacks. A near name would be a different op.
-const UNSUPPORTED: [(&str, &str); 3] = [
-    ("training", "grad"),
-    (
-        "indexed",
-        "gather embedding embedding_bag index_add scatter scatter_add \
-         scatter_reduce index_put sort topk interpolate grid_sample",
-    ),
-    ("contraction", "matmul attention"),
-];
+const UNSUPPORTED: [(&str, &str); 1] = [("training", "grad")];
 
 /// What other libraries call our ops, where the spelling is no guide.
-const KNOWN_AS: [(&str, &str); 10] = [
+const KNOWN_AS: &[(&str, &str)] = &[
     ("amax", "max"),
     ("amin", "min"),
+    ("bmm", "matmul"),
     ("cat", "concat"),
     ("clip", "clamp"),
     ("concatenate", "concat"),
     ("ln", "log"),
+    ("mm", "matmul"),
     ("permute", "transpose"),
+    ("scaled_dot_product_attention", "attention"),
     ("select", "where"),
     ("swish", "silu"),
     ("variance", "var"),
@@ -96,6 +97,10 @@ impl Definition {
             gradients::OPS,
             samplers::OPS,
             contractions::OPS,
+            indexed::OPS,
+            indexed::CORE,
+            embedding::OPS,
+            resample::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);
         functions.chain(tables.into_iter().flatten().copied())

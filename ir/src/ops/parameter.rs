@@ -17,16 +17,18 @@ pub(crate) struct Parameter {
 pub(crate) enum Kind {
     /// A tensor or a number.
     Tensor,
-    /// A list of tensors.
+    /// One tensor or a list of them.
     Tensors,
     /// An axis, a position or a size.
     Whole,
     /// One `Whole` or a list of them.
     Wholes,
-    /// A switch, which is off by default.
+    /// A switch, which is off unless its default is 1.
     Flag,
-    /// One of some strings, the first by default.
+    /// One of some strings, the first unless it is required.
     Choice(&'static [&'static str]),
+    /// Any string.
+    Text,
     /// An element type.
     DType,
 }
@@ -43,7 +45,18 @@ pub(super) const Y: Parameter = Parameter::new("y", Kind::Tensor);
 pub(super) const AXIS: Parameter = Parameter::new("axis", Kind::Whole);
 
 /// PyTorch's and NumPy's other words for our parameters.
-const ALIASES: [(&str, &str); 16] = [
+const ALIASES: &[(&str, &str)] = &[
+    ("attn_mask", "mask"),
+    ("is_causal", "causal"),
+    ("query", "q"),
+    ("key", "k"),
+    ("value", "v"),
+    ("base", "x"),
+    ("input", "ids"),
+    ("ids", "index"),
+    ("source", "src"),
+    ("value", "src"),
+    ("v", "src"),
     ("target", "targets"),
     ("input", "x"),
     ("logits", "x"),
@@ -68,7 +81,10 @@ impl Parameter {
         Self {
             name,
             kind,
-            fallback: Fallback::Required,
+            fallback: match kind {
+                Kind::Flag | Kind::Choice(_) => Fallback::Number(0.0),
+                _ => Fallback::Required,
+            },
         }
     }
 
@@ -91,6 +107,13 @@ impl Parameter {
         }
     }
 
+    pub const fn required(self) -> Self {
+        Self {
+            fallback: Fallback::Required,
+            ..self
+        }
+    }
+
     pub fn answers_to(&self, keyword: &str) -> bool {
         keyword == self.name || ALIASES.contains(&(keyword, self.name))
     }
@@ -98,9 +121,9 @@ impl Parameter {
     /// What stands in for a missing argument; `None` if it is required.
     pub fn default<'b>(&self, builder: &'b Builder) -> Option<Argument<'b>> {
         Some(match (self.kind, self.fallback) {
-            (Kind::Flag, _) => false.into(),
-            (Kind::Choice(choices), _) => choices[0].into(),
             (_, Fallback::Required) => return None,
+            (Kind::Flag, on) => (on == Fallback::Number(1.0)).into(),
+            (Kind::Choice(choices), _) => choices[0].into(),
             (_, Fallback::Absent) => Argument::None,
             (Kind::Tensor, Fallback::Number(number)) => number.into_value(builder).into(),
             (_, Fallback::Number(whole)) => (whole as i64).into(),
@@ -110,7 +133,9 @@ impl Parameter {
     /// Whether leaving `attribute` out of a call would change nothing.
     pub fn defaults_to(&self, attribute: &Attribute<NodeId>, graph: &Graph) -> bool {
         match (attribute, self.kind, self.fallback) {
-            (Attribute::None | Attribute::Bool(false), ..) => true,
+            (_, _, Fallback::Required) => false,
+            (Attribute::None, ..) => true,
+            (&Attribute::Bool(flag), _, on) => on == Fallback::Number(f64::from(flag)),
             (Attribute::Text(text), Kind::Choice(choices), _) => text == choices[0],
             (Attribute::Dim(dim), _, Fallback::Number(whole)) => *dim == Dim::fixed(whole as i64),
             (&Attribute::Value(id), _, Fallback::Number(number)) => {
@@ -143,6 +168,7 @@ impl Kind {
                 None => builder.size(&dim, DType::F32).weak(true).into(),
             }),
             (Self::Tensors, Argument::List(items)) => each(Self::Tensor, items),
+            (Self::Tensors, single) => each(Self::Tensor, vec![single]),
             (Self::Wholes, Argument::List(items)) => each(Self::Whole, items),
             (Self::Whole | Self::Wholes, Argument::Value(value)) => value.as_dim().map(Into::into),
             (Self::Choice(choices), Argument::Text(text)) => {
@@ -150,6 +176,7 @@ impl Kind {
             }
             (Self::Whole | Self::Wholes, given @ Argument::Dim(_))
             | (Self::Flag, given @ Argument::Bool(_))
+            | (Self::Text, given @ Argument::Text(_))
             | (Self::DType, given @ Argument::DType(_)) => Some(given),
             _ => None,
         }
@@ -163,6 +190,7 @@ impl fmt::Display for Kind {
             Self::Tensors => f.write_str("a list of tensors"),
             Self::Whole => f.write_str("a whole number"),
             Self::Wholes => f.write_str("a whole number or a list of them"),
+            Self::Text => f.write_str("a string"),
             Self::Flag => f.write_str("`true` or `false`"),
             Self::Choice(choices) => write!(f, "one of the strings {choices:?}"),
             Self::DType => write!(
@@ -178,9 +206,9 @@ impl fmt::Display for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)?;
         match (self.kind, self.fallback) {
-            (Kind::Flag, _) => f.write_str("=false"),
-            (Kind::Choice(choices), _) => write!(f, "={:?}", choices[0]),
             (_, Fallback::Required) => Ok(()),
+            (Kind::Flag, on) => write!(f, "={}", on == Fallback::Number(1.0)),
+            (Kind::Choice(choices), _) => write!(f, "={:?}", choices[0]),
             (_, Fallback::Absent) => f.write_str("=None"),
             (_, Fallback::Number(number)) if number.fract() == 0.0 => write!(f, "={number}"),
             (_, Fallback::Number(number)) => write!(f, "={number:?}"),

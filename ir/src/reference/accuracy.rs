@@ -46,17 +46,17 @@ pub(super) fn condition(
         return Err(Error::new(format!("the output has no element {outside}")));
     }
     let elements = Elements::sorted(positions.to_vec());
-    let mut wanted = vec![Elements::NONE; graph.outputs().len()];
-    wanted[output] = elements.clone();
+    let wanted = [(node, elements.clone())];
     let mut values_under = |nudge| {
         walk.nudge = Some(nudge);
-        resolve(&walk, wanted.clone()).swap_remove(output).values
+        walk.steer()?;
+        Ok::<_, Error>(resolve(&walk, &wanted).remove(0).values)
     };
 
-    let base = values_under(Nudge::NOTHING);
+    let base = values_under(Nudge::NOTHING)?;
     let mut change = vec![0.0; base.len()];
     for nudge in nudges(graph) {
-        for ((total, nudged), base) in change.iter_mut().zip(values_under(nudge)).zip(&base) {
+        for ((total, nudged), base) in change.iter_mut().zip(values_under(nudge)?).zip(&base) {
             let step = (nudged - base).abs();
             *total += if step.is_finite() { step } else { 0.0 };
         }
@@ -108,7 +108,7 @@ fn nudges(graph: &Graph) -> Vec<Nudge> {
                 | Op::Recurrence(_)
                 | Op::Slice { .. }
                 | Op::Transpose(_)
-        )
+        ) || node.op.is_indexed()
     });
     let groups = if mixes { 2 * RESIDUES } else { 1 };
     let floats = graph

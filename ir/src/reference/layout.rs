@@ -1,5 +1,6 @@
 //! Which elements of its operands each element of a node reads.
 
+use super::routes::Sources;
 use crate::Axes;
 use std::collections::BTreeSet;
 
@@ -76,14 +77,40 @@ pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
         .collect()
 }
 
+/// The elements of one operand that each element of a reduction reads.
+pub(super) struct Group {
+    /// From the result's position to the first of them.
+    pub(super) first: View,
+    /// From a term's rank to its distance from the first.
+    pub(super) rest: View,
+}
+
+impl Group {
+    /// For an `operand` that broadcasts to the shape of the `terms`.
+    pub(super) fn new(terms: &[usize], axes: Axes, operand: &[usize]) -> Self {
+        let strides = strides(operand);
+        let step = |axis: usize| match operand.get(axis) {
+            None | Some(1) => (terms[axis], 0),
+            Some(_) => (terms[axis], strides[axis]),
+        };
+        Self {
+            first: View::new(0, Axes::all(terms.len()).without(axes).iter().map(step)),
+            rest: View::new(0, axes.iter().map(step)),
+        }
+    }
+}
+
 /// How a node reads its operands.
-pub(super) enum Access {
+pub(super) enum Access<'a> {
     /// One element of each operand.
     Each(Vec<View>),
     /// One element of one operand. Each operand gives a run of this length in turn.
     Joined(Vec<usize>),
-    /// A group of elements, of which `first` finds the first and `group` the rest.
-    Group { first: View, group: View },
+    /// A group of elements of each operand.
+    Groups(Vec<Group>),
+    /// The elements that data has chosen in operand number `from`. Where that is not the first, also
+    /// the same position in the first.
+    Routed { sources: &'a Sources, from: usize },
     /// The same position in each operand, and the node's own element `stride` before.
     Running { coordinate: View, stride: usize },
 }
@@ -100,7 +127,7 @@ pub(super) fn joined(runs: &[usize], position: usize) -> (usize, usize) {
     (operand, lap * runs[operand] + rest)
 }
 
-impl Access {
+impl Access<'_> {
     /// Sorts `positions`, adds the node's own that they need, and calls `read` with each operand
     /// and position in it that they read.
     pub(super) fn trace(
@@ -129,8 +156,17 @@ impl Access {
                     let (operand, position) = joined(runs, position);
                     read(operand, position);
                 }
-                Self::Group { first, group } => {
-                    (0..group.len()).for_each(|rank| read(0, first.at(position) + group.at(rank)))
+                Self::Groups(groups) => {
+                    for (operand, Group { first, rest }) in groups.iter().enumerate() {
+                        let first = first.at(position);
+                        (0..rest.len()).for_each(|rank| read(operand, first + rest.at(rank)));
+                    }
+                }
+                Self::Routed { sources, from } => {
+                    (sources.of(position).iter()).for_each(|&source| read(*from, source));
+                    if *from > 0 {
+                        read(0, position);
+                    }
                 }
                 Self::Running { .. } => (0..operands).for_each(|operand| read(operand, position)),
             }
@@ -186,6 +222,12 @@ impl Elements {
 
     pub(super) fn add(&mut self, position: usize) {
         if let Self::Only(positions) = self {
+            // A matrix product asks for each element many times over.
+            if positions.len() == positions.capacity() {
+                positions.sort_unstable();
+                positions.dedup();
+                positions.reserve(positions.len());
+            }
             positions.push(position);
         }
     }

@@ -12,6 +12,7 @@ mod enclosure;
 mod functions;
 mod layout;
 mod plain;
+mod routes;
 mod semantics;
 #[cfg(test)]
 mod tests;
@@ -19,7 +20,7 @@ mod walk;
 
 pub use accuracy::{allowed_ulp, ulp_error};
 
-use crate::{DType, Error, Graph, Tensor};
+use crate::{DType, Error, Graph, NodeId, Tensor};
 use arithmetic::Arithmetic;
 use enclosure::Precision;
 use layout::Elements;
@@ -47,7 +48,8 @@ pub struct Evaluated {
     pub unresolved: Vec<usize>,
 }
 
-/// Computes each output of `graph`, in the order declared.
+/// Computes each output of `graph`, in the order declared. An index that breaks its check is an
+/// error that has an [`index`](Error::index).
 pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Error> {
     let walk = Walk::new(graph, inputs)?;
     let settled = match walk.one_function() {
@@ -55,7 +57,10 @@ pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Erro
             values,
             ..Settled::default()
         }],
-        None => resolve(&walk, vec![Elements::All; graph.outputs().len()]),
+        None => {
+            let whole = graph.outputs().iter().map(|it| (it.node, Elements::All));
+            resolve(&walk, &whole.collect::<Vec<_>>())
+        }
     };
     let results = graph.outputs().iter().zip(settled);
     results
@@ -79,7 +84,7 @@ pub fn condition(
     accuracy::condition(Walk::new(graph, inputs)?, output, positions)
 }
 
-/// What is known of the wanted elements of one output.
+/// What is known of the wanted elements of one node.
 #[derive(Default)]
 struct Settled {
     values: Vec<f64>,
@@ -89,16 +94,20 @@ struct Settled {
     open: Vec<usize>,
 }
 
-/// Raises the precision until the `wanted` elements of each output are settled.
-fn resolve(walk: &Walk<'_>, wanted: Vec<Elements>) -> Vec<Settled> {
+/// Some elements of each of some nodes.
+type Wanted = [(NodeId, Elements)];
+
+/// Raises the precision until the `wanted` elements are settled.
+fn resolve(walk: &Walk<'_>, wanted: &Wanted) -> Vec<Settled> {
     let mut results: Vec<_> = wanted.iter().map(|_| Settled::default()).collect();
-    attempt(walk, &Plain, &wanted, &mut results);
+    attempt(walk, &Plain, wanted, &mut results);
     for precision in Precision::LADDER {
         if results.iter().all(|result| result.open.is_empty()) {
             break;
         }
-        let open = results.iter().zip(&wanted);
-        let open: Vec<_> = open.map(|(result, all)| all.subset(&result.open)).collect();
+        let open = results.iter().zip(wanted);
+        let open = open.map(|(result, (node, all))| (*node, all.subset(&result.open)));
+        let open: Vec<_> = open.collect();
         attempt(walk, &precision, &open, &mut results);
     }
     results
@@ -108,20 +117,19 @@ fn resolve(walk: &Walk<'_>, wanted: Vec<Elements>) -> Vec<Settled> {
 fn attempt<A: Arithmetic>(
     walk: &Walk<'_>,
     arithmetic: &A,
-    wanted: &[Elements],
+    wanted: &Wanted,
     results: &mut [Settled],
 ) {
     let columns = walk.run(arithmetic, wanted);
-    let graph = walk.graph();
-    for ((output, wanted), result) in graph.outputs().iter().zip(wanted).zip(results) {
-        let dtype = graph[output.node].ty.dtype;
-        let count = wanted.count(walk.len(output.node));
+    for ((node, wanted), result) in wanted.iter().zip(results) {
+        let dtype = walk.graph()[*node].ty.dtype;
+        let count = wanted.count(walk.len(*node));
         let retried = std::mem::take(&mut result.open);
         if result.values.is_empty() {
             result.values = vec![f64::NAN; count];
         }
         for rank in 0..count {
-            let real = &columns[output.node.index()].get(wanted.position(rank)).real;
+            let real = &columns[node.index()].get(wanted.position(rank)).real;
             let slot = retried.get(rank).copied().unwrap_or(rank);
             if let Some(value) = settle::<A>(real, dtype) {
                 result.values[slot] = value;
@@ -155,6 +163,15 @@ fn settle<A: Arithmetic>(real: &A::Real, dtype: DType) -> Option<f64> {
 }
 
 impl Settled {
+    /// The values as integers, with all their digits.
+    fn wholes(&self) -> Vec<i64> {
+        let mut wholes: Vec<_> = self.values.iter().map(|&value| value as i64).collect();
+        for &(slot, whole) in &self.large_integers {
+            wholes[slot] = whole;
+        }
+        wholes
+    }
+
     fn into_evaluated(self, dtype: DType, shape: &[usize]) -> Result<Evaluated, Error> {
         let storable = |&value: &f64| {
             if value.is_nan() && !dtype.is_float() {

@@ -1,13 +1,17 @@
 //! Computes some elements of a graph's outputs, and only what those need.
 
-use super::MAX_ELEMENTS;
 use super::accuracy::Nudge;
 use super::activations::Activation;
 use super::arithmetic::Arithmetic;
-use super::layout::{self, Access, Elements, View};
+use super::layout::{self, Access, Elements, Group, View};
+use super::routes::{Route, Sources};
 use super::semantics::{Element, Semantics};
-use crate::{Axes, DType, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor, philox};
+use super::{MAX_ELEMENTS, Wanted};
+use crate::{Axes, Combine, DType, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor, philox};
 use rustc_hash::FxHashMap;
+
+/// The most terms in the sums of products of one node.
+const MAX_TERMS: u64 = 1 << 34;
 
 /// The computed elements of one node.
 pub(super) struct Column<R> {
@@ -31,9 +35,12 @@ impl<R> Column<R> {
 pub(super) struct Walk<'a> {
     graph: &'a Graph,
     inputs: &'a [Tensor],
-    sizes: Sizes,
+    pub(super) sizes: Sizes,
     shapes: Vec<Vec<usize>>,
     activations: FxHashMap<NodeId, (Activation, NodeId)>,
+    /// The sums of products, with their factors. A matrix product is too large to store its terms.
+    factors: FxHashMap<NodeId, [NodeId; 2]>,
+    pub(super) routes: FxHashMap<NodeId, Route>,
     /// While slopes are measured, `keep` does not round.
     pub(super) nudge: Option<Nudge>,
 }
@@ -42,20 +49,33 @@ impl<'a> Walk<'a> {
     pub(super) fn new(graph: &'a Graph, inputs: &'a [Tensor]) -> Result<Self, Error> {
         let sizes = graph.bind(inputs)?;
         let mut shapes = vec![Vec::new(); graph.nodes().len()];
+        let factors = sums_of_products(graph);
+        let mut is_stored = vec![false; shapes.len()];
+        for (id, node) in graph.live().filter(|(id, _)| !factors.contains_key(id)) {
+            is_stored[id.index()] |= node.op != Op::Map(Func::Mul);
+            node.args
+                .iter()
+                .for_each(|arg| is_stored[arg.index()] = true);
+        }
+        let outputs = graph.outputs().iter().map(|output| output.node);
+        for id in outputs.chain(factors.keys().copied()) {
+            is_stored[id.index()] = true;
+        }
         for (id, node) in graph.live() {
             let shape = node
                 .ty
                 .resolve(&sizes)
                 .map_err(|error| error.at(node.origin))?;
-            if shape.iter().product::<usize>() > MAX_ELEMENTS {
+            let most = if is_stored[id.index()] {
+                MAX_ELEMENTS as u64
+            } else {
+                MAX_TERMS
+            };
+            if shape.iter().product::<usize>() as u64 > most {
                 let message = format!(
                     "the shape {shape:?} is past the reference's limit of 2^{} elements",
-                    MAX_ELEMENTS.ilog2()
+                    most.ilog2()
                 );
-                return Err(Error::new(message).at(node.origin));
-            }
-            if node.op.is_indexed() {
-                let message = format!("the reference cannot run `{}`", node.op.name());
                 return Err(Error::new(message).at(node.origin));
             }
             if let Op::Slice { axis, start, step } = &node.op {
@@ -78,14 +98,18 @@ impl<'a> Walk<'a> {
             .filter_map(|call| Some((call.result, Activation::of(graph, call)?)))
             .filter(|(_, (_, operand))| live[operand.index()])
             .collect();
-        Ok(Self {
+        let mut walk = Self {
             graph,
             inputs,
             sizes,
             shapes,
             activations,
+            factors,
+            routes: FxHashMap::default(),
             nudge: None,
-        })
+        };
+        walk.steer()?;
+        Ok(walk)
     }
 
     pub(super) fn graph(&self) -> &'a Graph {
@@ -129,11 +153,11 @@ impl<'a> Walk<'a> {
         finite.then_some(values)
     }
 
-    /// Returns a column for each node. Those of the outputs hold at least their `wanted` elements.
+    /// Returns a column for each node. Those that are `wanted` hold at least those elements.
     pub(super) fn run<A: Arithmetic>(
         &self,
         arithmetic: &A,
-        wanted: &[Elements],
+        wanted: &Wanted,
     ) -> Vec<Column<A::Real>> {
         let mut needed = self.needed::<A>(wanted);
         let mut last_use: Vec<_> = self.graph.nodes().map(|(id, _)| Some(id)).collect();
@@ -142,8 +166,8 @@ impl<'a> Walk<'a> {
                 last_use[operand.index()] = Some(id);
             }
         }
-        for output in self.graph.outputs() {
-            last_use[output.node.index()] = None;
+        for (node, _) in wanted {
+            last_use[node.index()] = None;
         }
         let mut columns: Vec<_> = needed.iter().map(|_| Column::EMPTY).collect();
         for (id, _) in self.graph.live() {
@@ -174,13 +198,16 @@ impl<'a> Walk<'a> {
     }
 
     fn operands<A: Arithmetic>(&self, id: NodeId) -> &[NodeId] {
-        match self.activation::<A>(id) {
-            Some((_, operand)) => std::slice::from_ref(operand),
-            None => &self.graph[id].args,
+        let node = &self.graph[id];
+        match (self.activation::<A>(id), &node.op) {
+            (Some((_, operand)), _) => std::slice::from_ref(operand),
+            (_, Op::Reduce(..)) if let Some(factors) = self.factors.get(&id) => factors,
+            (_, Op::Checked(_) | Op::ArgSort { .. }) => &[],
+            _ => &node.args,
         }
     }
 
-    fn access(&self, id: NodeId, operands: &[NodeId]) -> Access {
+    fn access(&self, id: NodeId, operands: &[NodeId]) -> Access<'_> {
         let shape = self.shape(id);
         let first = operands
             .first()
@@ -206,9 +233,18 @@ impl<'a> Walk<'a> {
                 let run = |&operand: &NodeId| self.shape(operand)[*axis..].iter().product();
                 Access::Joined(operands.iter().map(run).collect())
             }
-            Op::Reduce(_, axes) => Access::Group {
-                first: View::broadcast(shape, first),
-                group: View::along(first, *axes),
+            Op::Reduce(_, axes) => {
+                let terms = self.shape(self.graph[id].args[0]);
+                let group = |&operand: &NodeId| Group::new(terms, *axes, self.shape(operand));
+                Access::Groups(operands.iter().map(group).collect())
+            }
+            op if let Some(Route::Sources(sources)) = self.routes.get(&id) => Access::Routed {
+                sources,
+                from: if matches!(op, Op::Scatter { .. }) {
+                    2
+                } else {
+                    0
+                },
             },
             Op::Scan { axis, .. } | Op::Recurrence(axis) => Access::Running {
                 coordinate: View::coordinate(shape, *axis),
@@ -224,10 +260,10 @@ impl<'a> Walk<'a> {
     }
 
     /// The elements of each node that the `wanted` elements of the outputs depend on.
-    fn needed<A: Arithmetic>(&self, wanted: &[Elements]) -> Vec<Elements> {
+    fn needed<A: Arithmetic>(&self, wanted: &Wanted) -> Vec<Elements> {
         let mut needed = vec![Elements::NONE; self.shapes.len()];
-        for (output, wanted) in self.graph.outputs().iter().zip(wanted) {
-            let of_node = &mut needed[output.node.index()];
+        for (node, wanted) in wanted {
+            let of_node = &mut needed[node.index()];
             match wanted {
                 Elements::All => *of_node = Elements::All,
                 Elements::Only(positions) => {
@@ -238,6 +274,12 @@ impl<'a> Walk<'a> {
         for (id, _) in self.graph.live().rev() {
             let operands = self.operands::<A>(id);
             let (earlier, own) = needed.split_at_mut(id.index());
+            let is_sparse = matches!(self.graph[id].op, Op::Gather(_))
+                && self.len(id) < self.len(operands[0]) / 2;
+            if is_sparse && matches!(own[0], Elements::All) {
+                // A few rows of a large table need only those rows.
+                own[0] = Elements::Only((0..self.len(id)).collect());
+            }
             match &mut own[0] {
                 Elements::All => operands
                     .iter()
@@ -299,6 +341,15 @@ impl<'a> Walk<'a> {
                 };
                 positions.map(element).collect()
             }
+            (Op::Checked(_) | Op::ArgSort { .. }, _)
+                if let Some(Route::Positions(all)) = self.routes.get(&id) =>
+            {
+                let element = |position: usize| semantics.exact(all[position].into());
+                positions.map(element).collect()
+            }
+            (op, Access::Routed { sources, from }) => positions
+                .map(|position| routed(semantics, op, sources, from, position, read))
+                .collect(),
             (_, Access::Each(views)) => {
                 let activation = self.activation::<A>(id).zip(A::DIRECT);
                 let element = |position| {
@@ -316,13 +367,21 @@ impl<'a> Walk<'a> {
                 .map(|position| layout::joined(&runs, position))
                 .map(|(operand, position)| read(operand, position).clone())
                 .collect(),
-            (Op::Reduce(fold, _), Access::Group { first, group }) => positions
+            (Op::Reduce(fold, _), Access::Groups(groups)) => positions
                 .map(|position| {
-                    let term = |rank| read(0, first.at(position) + group.at(rank));
-                    reduce(semantics, *fold, 0..group.len(), &term).reduced()
+                    let firsts = [0, groups.len() - 1].map(|it| groups[it].first.at(position));
+                    let factor = |it: usize, rank| read(it, firsts[it] + groups[it].rest.at(rank));
+                    let term = |rank| match groups.len() {
+                        1 => factor(0, rank).clone(),
+                        _ => semantics.apply(Func::Mul, factor(0, rank), factor(1, rank)),
+                    };
+                    match groups[0].rest.len() {
+                        0 => semantics.exact(fold.identity()).reduced(),
+                        count => reduce(semantics, fold.func(), 0..count, &term).reduced(),
+                    }
                 })
                 .collect(),
-            (_, Access::Group { .. }) => unreachable!("only a reduction reads a group"),
+            (_, Access::Groups(_)) => unreachable!("only a reduction reads a group"),
             (_, Access::Running { coordinate, stride }) => {
                 let mut values = Vec::new();
                 for position in positions {
@@ -443,21 +502,62 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// Combines by halves, so that the error grows with the logarithm of the count.
-fn reduce<'c, A: Arithmetic<Real: 'c>>(
+/// Each live sum whose terms are products, and the factors.
+fn sums_of_products(graph: &Graph) -> FxHashMap<NodeId, [NodeId; 2]> {
+    let sums = graph
+        .live()
+        .filter(|(_, node)| matches!(node.op, Op::Reduce(Fold::Sum, _)));
+    let terms = sums.map(|(id, node)| (id, &graph[node.args[0]]));
+    let products = terms.filter(|(_, terms)| terms.op == Op::Map(Func::Mul));
+    products
+        .map(|(id, terms)| (id, [terms.args[0], terms.args[1]]))
+        .collect()
+}
+
+/// One element of a gather, a scatter or a bag, whose `sources` are in operand number `from`.
+fn routed<'c, A: Arithmetic<Real: 'c>>(
     semantics: &Semantics<'_, A>,
-    fold: Fold,
-    ranks: std::ops::Range<usize>,
-    term: &impl Fn(usize) -> &'c Element<A::Real>,
+    op: &Op,
+    sources: &Sources,
+    from: usize,
+    position: usize,
+    read: impl Fn(usize, usize) -> &'c Element<A::Real>,
 ) -> Element<A::Real> {
-    match ranks.len() {
-        0 => semantics.exact(fold.identity()),
-        1 => term(ranks.start).clone(),
-        count => {
-            let middle = ranks.start + count / 2;
-            let [left, right] = [ranks.start..middle, middle..ranks.end]
-                .map(|half| reduce(semantics, fold, half, term));
-            semantics.apply(fold.func(), &left, &right)
+    let (combine, include_self) = match *op {
+        Op::Scatter {
+            combine,
+            include_self,
+            ..
+        } => (combine, include_self),
+        Op::Segments(fold, _) => (fold.into(), false),
+        _ => (Combine::Last, false),
+    };
+    let sources = sources.of(position);
+    let term = |rank: usize| read(from, sources[rank]).clone();
+    match (sources.len(), combine.func()) {
+        (0, _) if from == 0 => semantics.exact(0.0),
+        (0, _) => read(0, position).clone(),
+        (count, None) => term(count - 1),
+        (count, Some(func)) if include_self => {
+            let updates = reduce(semantics, func, 0..count, &term);
+            semantics.apply(func, read(0, position), &updates).reduced()
         }
+        (count, Some(func)) => reduce(semantics, func, 0..count, &term).reduced(),
     }
+}
+
+/// Combines at least one term by halves, so that the error grows with the logarithm of the count.
+fn reduce<A: Arithmetic>(
+    semantics: &Semantics<'_, A>,
+    func: Func,
+    ranks: std::ops::Range<usize>,
+    term: &impl Fn(usize) -> Element<A::Real>,
+) -> Element<A::Real> {
+    if ranks.len() == 1 {
+        return term(ranks.start);
+    }
+    let middle = ranks.start + ranks.len() / 2;
+    let halves = [ranks.start..middle, middle..ranks.end];
+    let [left, right] = halves.map(|half| reduce(semantics, func, half, term));
+    semantics.apply(func, &left, &right)
 }

@@ -13,8 +13,8 @@ use std::ops::Range;
 pub struct Document {
     text: String,
     statements: Vec<Statement>,
-    /// The tensor that each statement binds, if it binds one.
-    values: Vec<Option<NodeId>>,
+    /// What each statement binds.
+    values: Vec<evaluate::Bound>,
     graph: Graph,
 }
 
@@ -66,14 +66,16 @@ impl Document {
             .iter()
             .zip(&self.values)
             .zip(from_end)
-            .filter_map(|((statement, &node), from_end)| {
-                let StatementKind::Bind { output, .. } = statement.kind else {
+            .filter_map(|((statement, nodes), from_end)| {
+                let (StatementKind::Bind { output, names, .. }, &[Some(node)]) =
+                    (&statement.kind, &nodes[..])
+                else {
                     return None;
                 };
                 Some(Binding {
-                    name: statement.bound_name()?.into(),
-                    node: node?,
-                    is_output: output,
+                    name: names[0].text.clone(),
+                    node,
+                    is_output: *output,
                     from_end,
                 })
             })
@@ -121,21 +123,22 @@ impl Document {
         let mut names = Names::of(&graph);
         self.statements
             .iter()
-            .filter_map(Statement::bound_name)
+            .flat_map(Statement::bound_names)
             .for_each(|name| names.reserve(name));
 
-        let visible: FxHashMap<_, _> = (0..index)
-            .filter_map(|at| Some((self.statements[at].bound_name()?, at)))
-            .collect();
+        let earlier = (0..index).flat_map(|at| {
+            let named = self.statements[at].bound_names().zip(&self.values[at]);
+            named.map(move |(name, &value)| (at, name, value))
+        });
+        let earlier: Vec<_> = earlier.collect();
+        let visible: FxHashMap<_, _> = earlier.iter().map(|&(at, name, _)| (name, at)).collect();
         let mut bound = FxHashMap::default();
         let mut edits = Vec::new();
-        for (at, statement) in self.statements[..index].iter().enumerate() {
-            let (Some(name), Some(value)) = (statement.bound_name(), self.values[at]) else {
-                continue;
-            };
+        for (at, name, value) in earlier {
+            let Some(value) = value else { continue };
             if visible[name] == at {
                 bound.insert(value, name.to_owned());
-            } else if matches!(statement.kind, StatementKind::Input { .. }) {
+            } else if matches!(self.statements[at].kind, StatementKind::Input { .. }) {
                 // The input's name is bound again before it is needed, so it gets a second one.
                 let alias = names.fresh(name);
                 edits.push(self.before(&self.statements[at + 1], &format!("{alias} = {name}")));
@@ -183,9 +186,8 @@ impl Document {
     fn unneeded(&self) -> impl Iterator<Item = &Statement> {
         let mut wanted = rustc_hash::FxHashSet::default();
         self.statements.iter().rev().filter(move |statement| {
-            let is_named = statement
-                .bound_name()
-                .is_some_and(|name| wanted.remove(name));
+            let names = statement.bound_names();
+            let is_named = names.filter(|name| wanted.remove(name)).count() > 0;
             let is_needed =
                 is_named || !matches!(statement.kind, StatementKind::Bind { output: false, .. });
             if is_needed {

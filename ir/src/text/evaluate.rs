@@ -2,14 +2,17 @@
 
 use super::lexer;
 use super::syntax::{
-    self, CallArgument, Expr, ExprKind, Link, Name, Precedence, Statement, StatementKind,
+    self, CallArgument, Expr, ExprKind, Link, Name, Operator, Precedence, Statement, StatementKind,
 };
 use crate::ops::{Definition, Kind};
 use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, NodeId, Number, Span, Type, Value};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// The graph that `statements` describe, and the tensor that each of them binds.
-pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Option<NodeId>>), Error> {
+/// For each name that a statement binds, its node if it is a tensor.
+pub(super) type Bound = Vec<Option<NodeId>>;
+
+/// The graph that `statements` describe, and what each of them binds.
+pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Bound>), Error> {
     let builder = Builder::new();
     let mut scope = Scope {
         builder: &builder,
@@ -20,14 +23,14 @@ pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Option<NodeI
     for statement in statements {
         scope.statement(statement)?;
         builder.status()?;
-        values.push(
-            match statement.bound_name().map(|name| &scope.names[name]) {
-                Some(Argument::Value(value)) => Some(value.id()),
-                _ => None,
-            },
-        );
+        let node = |name| match &scope.names[name] {
+            Argument::Value(value) => Some(value.id()),
+            _ => None,
+        };
+        values.push(statement.bound_names().map(node).collect());
     }
     scope.check_promised_dims(statements)?;
+    builder.inspect(check_input_dims)?;
     Ok((builder.finish()?, values))
 }
 
@@ -89,21 +92,18 @@ impl<'b, 's> Scope<'b, 's> {
                 names,
                 value,
             } => {
-                let result = self.expression(value, Context::Value)?;
-                let [name] = &names[..] else {
-                    return Err(
-                        Error::new(format!("this gives one result, not {}", names.len()))
-                            .at(value.span),
-                    );
-                };
-                if *output {
-                    let tensor = self.as_tensor(result.clone(), value.span)?.concrete();
-                    self.builder.at(name.span);
-                    self.builder.output(&name.text, tensor);
-                } else if let Argument::Value(tensor) = result {
-                    self.builder.name(&name.text, tensor);
+                let results = unpacked(self.expression(value, Context::Value)?, names.len());
+                for (name, result) in names.iter().zip(results.map_err(|it| it.at(value.span))?) {
+                    if *output {
+                        let tensor = self.as_tensor(result.clone(), value.span)?.concrete();
+                        self.builder.at(name.span);
+                        self.builder.output(&name.text, tensor);
+                    } else if let Argument::Value(tensor) = result {
+                        self.builder.name(&name.text, tensor);
+                    }
+                    self.bind(name, result)?;
                 }
-                self.bind(name, result)
+                Ok(())
             }
         }
     }
@@ -159,7 +159,7 @@ impl<'b, 's> Scope<'b, 's> {
                 .iter()
                 .map(|item| self.item(item, context))
                 .collect::<Result<_, _>>()?,
-            ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span)?.into(),
+            ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span)?,
             ExprKind::Unary(func, operand) => {
                 let operand = self.tensor(operand, context)?;
                 self.builder.at(expr.span);
@@ -207,7 +207,10 @@ impl<'b, 's> Scope<'b, 's> {
             } else {
                 [left, right]
             };
-            left = self.builder.map(link.operator.func, &operands);
+            left = match link.operator {
+                Operator::MATMUL => left.matmul(right),
+                operator => self.builder.map(operator.func, &operands),
+            };
             if compares {
                 // `a < b < c` is `(a < b) & (b < c)`.
                 all_hold = Some(all_hold.map_or(left, |earlier| earlier & left));
@@ -222,7 +225,7 @@ impl<'b, 's> Scope<'b, 's> {
         name: &Name,
         arguments: &[CallArgument],
         span: Span,
-    ) -> Result<Value<'b>, Error> {
+    ) -> Result<Argument<'b>, Error> {
         let definition = Definition::named(&name.text).map_err(|error| error.at(name.span))?;
         let (mut positional, mut keywords) = (Vec::new(), Vec::new());
         for (index, CallArgument { keyword, value }) in arguments.iter().enumerate() {
@@ -247,7 +250,11 @@ impl<'b, 's> Scope<'b, 's> {
             }
         }
         self.builder.at(span);
-        Ok(self.builder.call(&name.text, positional, keywords))
+        let results = self.builder.call_for_all(&name.text, positional, keywords);
+        Ok(match results[..] {
+            [result] => result.into(),
+            _ => results.into_iter().collect(),
+        })
     }
 
     fn lookup(&self, name: &str, context: Context) -> Option<Argument<'b>> {
@@ -283,6 +290,7 @@ impl<'b, 's> Scope<'b, 's> {
                 op.signature()
             )),
             ("e", _) => error.with_help("for Euler's number, write `exp(1)`"),
+            ("f64", _) => return error.with_help("no target has f64; use `f32`"),
             ("π", _) => error.with_help("write `pi`"),
             _ => error,
         };
@@ -305,9 +313,13 @@ impl<'b, 's> Scope<'b, 's> {
 
     fn as_tensor(&self, argument: Argument<'b>, span: Span) -> Result<Value<'b>, Error> {
         self.builder.at(span);
+        let is_pair = matches!(&argument, Argument::List(items)
+            if matches!(items[..], [Argument::Value(first), _] if first.rank() > 0));
+        let error = || Error::new(format!("expected {}", Kind::Tensor)).at(span);
         match Kind::Tensor.accept(self.builder, argument) {
             Some(Argument::Value(value)) => Ok(value),
-            _ => Err(Error::new(format!("expected {}", Kind::Tensor)).at(span)),
+            _ if is_pair => Err(error().with_help("bind both results, as in `v, i = topk(x, 2)`")),
+            _ => Err(error()),
         }
     }
 
@@ -344,6 +356,32 @@ impl<'b, 's> Scope<'b, 's> {
             bound
         })
     }
+}
+
+/// What each of so many `names` is bound to. Several take the items of a list.
+fn unpacked(result: Argument<'_>, names: usize) -> Result<Vec<Argument<'_>>, Error> {
+    let given = match result {
+        _ if names == 1 => return Ok(vec![result]),
+        Argument::List(items) if items.len() == names => return Ok(items),
+        Argument::List(items) if items.len() != 1 => format!("{} results", items.len()),
+        _ => "one result".into(),
+    };
+    Err(Error::new(format!("this gives {given}, not {names}")))
+}
+
+/// The data must be able to set each name, so it has to be an axis of some input by itself.
+fn check_input_dims(graph: &Graph) -> Result<(), Error> {
+    let sizes = graph.inputs().iter().flat_map(|input| &input.ty.shape);
+    let alone: BTreeSet<_> = sizes.filter_map(Dim::as_name).collect();
+    for input in graph.inputs() {
+        let mut names = input.ty.shape.iter().flat_map(Dim::names);
+        if let Some(name) = names.find(|name| !alone.contains(name)) {
+            return Err(Error::new(format!("no input gives the size of `{name}`"))
+                .at(graph[input.node].origin)
+                .with_help(format!("`{name}` must be an axis of some input by itself")));
+        }
+    }
+    Ok(())
 }
 
 /// Whether `error` is that of an `&` or `|` which took the operands of the comparisons beside it.

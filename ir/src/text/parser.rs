@@ -368,7 +368,6 @@ fn habit_of_another_language(token: &str) -> Option<&'static str> {
         "if" | "?" => "write `where(condition, a, b)`",
         "//" => "write `floor(a / b)`; a comment begins with `#`",
         "%" => "write `a - b * floor(a / b)`",
-        "@" => "actlow has no contraction ops",
         "." => "ops are plain functions: write `exp(x)`, not `x.exp()` or `torch.exp(x)`",
         "[" => "to take a part of a tensor, write `slice(x, axis, start, end)`",
         ";" => "each statement takes a line of its own, with no `;`",

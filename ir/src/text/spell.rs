@@ -24,9 +24,11 @@ impl<'g> Speller<'g> {
     pub fn new(graph: &'g Graph, names: Names) -> Self {
         // A call may land on an older node, and could then name what comes after it.
         let ordered = |call: &&Call| {
-            let earlier =
-                |(_, given): &(_, _)| !matches!(given, Attribute::Value(id) if *id >= call.result);
-            call.arguments.iter().all(earlier)
+            let is_late = |given: &_| matches!(given, Attribute::Value(id) if *id >= call.result);
+            !call.arguments.iter().any(|(_, given)| match given {
+                Attribute::List(items) => items.iter().any(is_late),
+                single => is_late(single),
+            })
         };
         let calls = graph
             .calls()
@@ -146,7 +148,8 @@ impl<'g> Speller<'g> {
                     Rule::Signed => Some(("rule", text("signed"))),
                     Rule::Offsets => Some(("rule", text("offsets"))),
                 };
-                let keywords = [("name", text(&check.name))].into_iter().chain(rule);
+                let name = check.name.replace(['"', '\n', '\r'], "_");
+                let keywords = [("name", text(&name))].into_iter().chain(rule);
                 call(Some(self.dim(&check.limit)), keywords.collect())
             }
             &Op::Gather(along) => call(None, vec![axis(along)]),

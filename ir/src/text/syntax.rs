@@ -11,13 +11,14 @@ pub(super) struct Statement {
 }
 
 impl Statement {
-    /// The name that later expressions know it by.
-    pub fn bound_name(&self) -> Option<&str> {
-        match &self.kind {
-            StatementKind::Input { name, .. } => Some(&name.text),
-            StatementKind::Dim { .. } => None,
-            StatementKind::Bind { names, .. } => Some(&names[0].text),
-        }
+    /// The names that later expressions know its results by.
+    pub fn bound_names(&self) -> impl Iterator<Item = &str> {
+        let names = match &self.kind {
+            StatementKind::Input { name, .. } => std::slice::from_ref(name),
+            StatementKind::Dim { .. } => &[],
+            StatementKind::Bind { names, .. } => names,
+        };
+        names.iter().map(|name| &*name.text)
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
@@ -112,7 +113,10 @@ pub(super) struct Operator {
 }
 
 impl Operator {
-    pub const ALL: [Self; 13] = [
+    /// The one operator that is a named op, and not its `func` alone.
+    pub const MATMUL: Self = Self::new("@", Func::Mul, Precedence::Product);
+
+    pub const ALL: [Self; 14] = [
         Self::new("<", Func::Lt, Precedence::Comparison),
         Self::new("<=", Func::Le, Precedence::Comparison),
         Self::new(">", Func::Lt, Precedence::Comparison),
@@ -125,6 +129,7 @@ impl Operator {
         Self::new("-", Func::Sub, Precedence::Sum),
         Self::new("*", Func::Mul, Precedence::Product),
         Self::new("/", Func::Div, Precedence::Product),
+        Self::MATMUL,
         Self::new("**", Func::Pow, Precedence::Power),
     ];
 

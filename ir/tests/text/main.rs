@@ -2,6 +2,7 @@
 
 mod errors;
 mod format;
+mod indexed;
 mod ops;
 mod print;
 mod syntax;
