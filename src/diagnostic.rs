@@ -318,6 +318,7 @@ impl From<RunError> for Diagnostic {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Data(error) => error.into(),
+            RunError::Index { error, origin } => Error::new(error.to_string()).at(origin).into(),
             other => Self::new(Level::Error, other.to_string()),
         }
     }

@@ -101,6 +101,7 @@ fn buffer_name(manifest: &Manifest, slot: Slot) -> String {
             identifier(&manifest.outputs[index].name, "y")
         ),
         Slot::Scratch(index) => format!("scratch{index}"),
+        Slot::Status => "status_words".into(),
     }
 }
 

@@ -71,7 +71,8 @@ pub struct Buffer {
     pub access: Access,
     /// The bytes in its widest access. On WGSL every access has this width, which is 4, 8 or 16.
     pub width: u32,
-    /// Whether it takes a [`Statement::StoreBits`], so that WGSL must declare its words atomic.
+    /// Whether it takes a [`Statement::StoreBits`] or a [`Statement::Atomic`], so that its words
+    /// must be declared atomic.
     pub atomic: bool,
 }
 
@@ -286,6 +287,16 @@ pub struct Address {
     pub index: Operand,
 }
 
+/// How a [`Statement::Atomic`] changes its word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicOp {
+    /// To the smaller of it and another word, whatever the order of the threads.
+    Min,
+    /// To the sum of the float that it holds and another float. The rounding depends on the order of
+    /// the threads, so only kernels that are meant to drift use it. It gives no previous value.
+    AddFloat,
+}
+
 /// The threads that meet at a barrier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -316,6 +327,17 @@ pub enum Statement {
         /// Their new values, zero outside the mask.
         bits: Operand,
     },
+    /// Changes a word that other threads may be changing too. It orders no other access.
+    Atomic {
+        /// The change.
+        op: AtomicOp,
+        /// A place 4 bytes wide, in a buffer that the kernel accesses in no other way.
+        address: Address,
+        /// The second operand.
+        value: Operand,
+        /// Declares the word as it was before.
+        previous: Option<Var>,
+    },
     /// Writes a shared word.
     Share {
         /// The word's index.
@@ -331,7 +353,7 @@ pub enum Statement {
     For {
         /// A word that the loop declares.
         counter: Var,
-        /// A word that the block does not change.
+        /// A word that the block does not change. It may differ between threads.
         count: Operand,
         /// The block.
         body: Vec<Statement>,

@@ -2,9 +2,9 @@
 
 use crate::{Backend, Buffer, Error, Job, KernelFault, Launch, Layout, Place, Timing};
 use actlow_codegen::Module;
-use actlow_codegen::manifest::{Binding, Dispatch, Plan, Slot};
+use actlow_codegen::manifest::{Binding, Dispatch, Plan, Slot, Status};
 use actlow_ir::target::{Arranged, Fault};
-use actlow_ir::{NodeId, Origin, Program, Tensor};
+use actlow_ir::{NodeId, Origin, Program, Sizes, Tensor};
 
 /// What memory holds before a kernel writes it: NaN in every float type, so that an element which
 /// is missed shows.
@@ -101,7 +101,8 @@ impl Executable {
 
     /// Runs on views into the caller's `arenas`, and changes no byte outside the outputs' views.
     ///
-    /// Returns the faults that the simulator saw, each counted as reaching an output.
+    /// Returns the faults that the simulator saw, each counted as reaching an output. After an
+    /// [`Error::Index`], the outputs hold what they would if the bad indices were left out.
     pub fn run_in(
         &self,
         layout: &Layout,
@@ -110,11 +111,27 @@ impl Executable {
         let lengths: Vec<_> = arenas.iter().map(Vec::len).collect();
         let (mut job, _) = self.job(layout, arenas)?;
         let outcome = self.backend.execute(&self.module, &mut job);
-        for ((arena, buffer), length) in arenas.iter_mut().zip(job.buffers).zip(lengths) {
-            *arena = buffer.bytes;
+        for ((arena, buffer), length) in arenas.iter_mut().zip(&mut job.buffers).zip(lengths) {
+            *arena = std::mem::take(&mut buffer.bytes);
             arena.truncate(length);
         }
-        Ok(self.reports(outcome?))
+        let faults = outcome?;
+        self.check_status(&layout.sizes, &job)?;
+        Ok(self.reports(faults))
+    }
+
+    /// Fails if the finished `job` met a bad index. The status comes back with the results.
+    fn check_status(&self, sizes: &Sizes, job: &Job) -> Result<(), Error> {
+        let status = job.buffers.last().map_or(&[][..], |last| &last.bytes);
+        let Some((nth, error)) = self.module.manifest.index_error(sizes, status)? else {
+            return Ok(());
+        };
+        let graph = self.program.graph();
+        let origin = graph.checks().get(nth).map(|&(id, _)| graph[id].origin);
+        Err(Error::Index {
+            error: error.into(),
+            origin: origin.unwrap_or_default(),
+        })
     }
 
     /// Times all the launches of a run on these inputs, on the device's own clock.
@@ -123,6 +140,10 @@ impl Executable {
         let (job, plan) = self.job(&layout, &mut arenas)?;
         if job.launches.is_empty() {
             return Err(Error::data("the outputs are empty, so nothing is launched"));
+        }
+        if self.module.manifest.status.is_some() {
+            // Reporting is slow, and what a bad index would have read is skipped.
+            self.run(inputs)?;
         }
         Ok(Timing::new(self.backend.time(&self.module, &job)?, &plan))
     }
@@ -157,7 +178,8 @@ impl Executable {
         Ok((layout, arenas))
     }
 
-    /// Plans a run. If that succeeds, the arenas move into the job's first buffers.
+    /// Plans a run. If that succeeds, the arenas move into the job's first buffers. The scratch
+    /// follows them, and the status is last.
     fn job(&self, layout: &Layout, arenas: &mut [Vec<u8>]) -> Result<(Job, Plan), Error> {
         let manifest = &self.module.manifest;
         let overwrites: Vec<_> = manifest.outputs.iter().map(|it| it.overwrites).collect();
@@ -173,6 +195,7 @@ impl Executable {
             Slot::Input(index) => layout.inputs[index].arena,
             Slot::Output(index) => layout.outputs[index].arena,
             Slot::Scratch(index) => arenas.len() + index,
+            Slot::Status => arenas.len() + scratch.len(),
         };
         let launch = |dispatch: &Dispatch| Launch {
             kernel: dispatch.kernel,
@@ -192,7 +215,11 @@ impl Executable {
             let is_result = layout.outputs.iter().any(|place| place.arena == index);
             Buffer { bytes, is_result }
         });
-        let buffers = buffers.collect();
+        let status = manifest.status.iter().map(|status| Buffer {
+            bytes: vec![Status::RESET; status.bytes as usize],
+            is_result: true,
+        });
+        let buffers = buffers.chain(status).collect();
         Ok((Job { buffers, launches }, plan))
     }
 

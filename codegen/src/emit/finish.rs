@@ -85,6 +85,16 @@ impl<'a> Parts<'a> {
                 parts.reads.extend([mask, bits]);
                 parts.accesses(address, Access::Write);
             }
+            Statement::Atomic {
+                address,
+                value,
+                previous,
+                ..
+            } => {
+                parts.reads.push(value);
+                parts.declares = previous.as_mut_slice();
+                parts.accesses(address, Access::Write);
+            }
             Statement::Share { index, value } => parts.reads.extend([index, value]),
             Statement::Barrier(_) => {}
             Statement::If(condition, body) => {
@@ -182,7 +192,9 @@ impl Survey<'_> {
     fn block(&mut self, block: &mut [Statement]) {
         let mut declared = Vec::new();
         for statement in block {
-            if let Statement::StoreBits { address, .. } = statement {
+            if let Statement::StoreBits { address, .. } | Statement::Atomic { address, .. } =
+                statement
+            {
                 self.atomic.insert(self.slots[address.buffer]);
             }
             let parts = Parts::of(statement);

@@ -1,6 +1,6 @@
 //! The part of a manifest that follows from the graph, whatever the schedules.
 
-use super::{Admitted, Argument, Check, Manifest, Requirements, Size, Slot};
+use super::{Admitted, Argument, Check, Manifest, Requirements, Size, Slot, Status};
 use crate::schedule::VECTOR_BYTES;
 use actlow_ir::{Dim, Error, Graph, Input, Op, Origin, Program, Type};
 use rustc_hash::FxHashSet;
@@ -35,6 +35,7 @@ impl Manifest {
             outputs: outputs.collect(),
             alignment: VECTOR_BYTES,
             scratch: Vec::new(),
+            status: Status::of(graph),
             checks: checks(graph, overwrites)?,
             kernels: Vec::new(),
             steps: Vec::new(),

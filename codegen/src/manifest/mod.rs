@@ -7,9 +7,11 @@
 mod describe;
 mod plan;
 mod size;
+mod status;
 
 pub use plan::{Dispatch, Plan, View, Views};
 pub use size::Size;
+pub use status::{IndexCheck, Status};
 
 use actlow_ir::DType;
 use serde::{Deserialize, Serialize};
@@ -36,6 +38,9 @@ pub struct Manifest {
     pub alignment: u32,
     /// The bytes in each buffer that the host lends for intermediate results, uninitialised.
     pub scratch: Vec<Size>,
+    /// The buffer in which kernels report a bad index, if they check any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
     /// What must hold before anything is launched.
     pub checks: Vec<Check>,
     /// Every kernel of every variant. Only those launched need compiling.
@@ -115,6 +120,8 @@ pub enum Slot {
     Output(usize),
     /// One of [`Manifest::scratch`].
     Scratch(usize),
+    /// The one that [`Manifest::status`] describes.
+    Status,
 }
 
 /// What a kernel does to a buffer.

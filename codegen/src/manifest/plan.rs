@@ -125,14 +125,7 @@ impl Launch<'_> {
         match leaf {
             Size::Offset(slot) => Some(view(slot).offset),
             Size::RowStride(slot) => view(slot).row_stride.or_else(|| self.row_length(*slot)),
-            _ => self.dimension(leaf),
-        }
-    }
-
-    fn dimension(&self, leaf: &Size) -> Option<u64> {
-        match leaf {
-            Size::Dim(name) => self.sizes.get(name).copied(),
-            _ => None,
+            _ => leaf.dimension(self.sizes),
         }
     }
 
@@ -140,10 +133,10 @@ impl Launch<'_> {
         let argument = match slot {
             Slot::Input(index) => self.manifest.inputs.get(index)?,
             Slot::Output(index) => self.manifest.outputs.get(index)?,
-            Slot::Scratch(_) => return None,
+            Slot::Scratch(_) | Slot::Status => return None,
         };
         let length = argument.shape.last().unwrap_or(&Size::Fixed(1));
-        length.eval(&|leaf| self.dimension(leaf))
+        length.eval(&|leaf| leaf.dimension(self.sizes))
     }
 }
 

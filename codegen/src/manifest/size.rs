@@ -1,7 +1,7 @@
 //! Whole numbers that a host works out at launch.
 
 use super::Slot;
-use actlow_ir::Dim;
+use actlow_ir::{Dim, Sizes};
 use serde::{Deserialize, Serialize};
 use std::ops::{Add, Div, Mul, Rem, Sub};
 
@@ -62,6 +62,14 @@ impl Size {
             Self::Le(pair) => (pair, |a, b| (a <= b).into()),
         };
         Some(apply(pair[0].eval(leaf)?, pair[1].eval(leaf)?))
+    }
+
+    /// The value, if this is one of the dimensions in `sizes`.
+    pub(super) fn dimension(&self, sizes: &Sizes) -> Option<u64> {
+        match self {
+            Self::Dim(name) => sizes.get(name).copied(),
+            _ => None,
+        }
     }
 
     /// The value, if it is the same at every launch.

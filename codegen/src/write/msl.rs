@@ -2,7 +2,7 @@
 
 use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
-use crate::kernel::{Address, Expr, Kernel, Scalar, Scope, Statement, WordOp};
+use crate::kernel::{Address, AtomicOp, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use crate::manifest::Access;
 use actlow_ir::{DType, Error, Func};
 
@@ -12,8 +12,19 @@ const SAFE_MATH: &str = "\
 #pragma METAL fp contract(off)
 ";
 
-/// Metal's own `max`, `min` and `sign` drop a NaN.
+/// Metal's own `max`, `min` and `sign` drop a NaN, and its atomic floats need version 3.
 const HELPERS: &[(&str, &str)] = &[
+    (
+        "actlow_add",
+        "\
+static void actlow_add(device atomic_uint* word, float term) {
+    uint seen = atomic_load_explicit(word, memory_order_relaxed);
+    while (!atomic_compare_exchange_weak_explicit(
+        word, &seen, as_type<uint>(as_type<float>(seen) + term),
+        memory_order_relaxed, memory_order_relaxed)) {}
+}
+",
+    ),
     (
         "actlow_maximum",
         "static float actlow_maximum(float a, float b) { return a > b || a != a ? a : b; }\n",
@@ -68,7 +79,10 @@ fn buffers(kernel: &Kernel) -> String {
     let buffers = kernel.buffers.iter().enumerate();
     buffers
         .map(|(index, buffer)| {
-            let pointer = pointer(buffer.access, buffer.width);
+            let pointer = match buffer.atomic {
+                true => "device atomic_uint*".into(),
+                false => pointer(buffer.access, buffer.width),
+            };
             format!("    {pointer} {} [[buffer({index})]],\n", buffer.name)
         })
         .collect()
@@ -163,6 +177,16 @@ impl Dialect for Msl<'_> {
         match address.width {
             4 => format!("{place} = {};", words[0]),
             width => format!("{place} = {};", Code::last_call(element(width), words)),
+        }
+    }
+
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String {
+        let place = self.load(address, index);
+        match op {
+            AtomicOp::Min => {
+                format!("atomic_fetch_min_explicit(&{place}, {value}, memory_order_relaxed)")
+            }
+            AtomicOp::AddFloat => format!("actlow_add(&{place}, {value})"),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What MSL and WGSL have in common: blocks, operators, literals and the nesting of expressions.
 
 use super::{cannot_spell, walk, word_literal};
-use crate::kernel::{Address, Expr, Kernel, Operand, Scalar, Statement, Var, WordOp};
+use crate::kernel::{Address, AtomicOp, Expr, Kernel, Operand, Scalar, Statement, Var, WordOp};
 use actlow_ir::{Error, Func};
 use std::fmt::{self, Write};
 
@@ -24,6 +24,10 @@ pub(super) trait Dialect {
 
     /// The statement that writes words to an address.
     fn store(&self, address: Address, index: &Code, words: &[Code]) -> String;
+
+    /// A [`Statement::Atomic`], as the expression of the previous word if it gives one. It lacks its
+    /// last semicolon.
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String;
 
     /// The statements for a [`Statement::StoreBits`] or a [`Statement::Barrier`].
     fn synchronised(&self, statement: &Statement, operands: &[Code]) -> Result<String, Error>;
@@ -154,6 +158,18 @@ impl Printer<'_> {
             }
             Statement::Store(address, _) => {
                 self.line(&self.dialect.store(*address, &reads[0], &reads[1..]));
+            }
+            &Statement::Atomic {
+                op,
+                address,
+                previous,
+                ..
+            } => {
+                let change = self.dialect.atomic(op, address, &reads[0], &reads[1]);
+                match previous {
+                    Some(var) => self.declare(&[var], &change),
+                    None => self.line(&format!("{change};")),
+                }
             }
             Statement::Share { .. } => {
                 self.line(&format!("shared_words[{}] = {};", reads[0], reads[1]));
@@ -293,6 +309,7 @@ fn reads(statement: &Statement) -> Vec<Operand> {
             mask,
             bits,
         } => vec![address.index, mask, bits],
+        Statement::Atomic { address, value, .. } => vec![address.index, value],
         Statement::Share { index, value } => vec![index, value],
         Statement::Barrier(_) => Vec::new(),
     }

@@ -2,7 +2,7 @@
 
 use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
-use crate::kernel::{Address, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
+use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use actlow_ir::{DType, Error, Func};
 
 const HELPERS: &[(&str, &str)] = &[
@@ -123,6 +123,22 @@ impl Dialect for Wgsl<'_> {
                 let vector = Code::last_call(format!("vec{}u", words.len()), words);
                 format!("{place} = {vector};")
             }
+        }
+    }
+
+    /// A function cannot take a pointer to storage, so the loop is written in place.
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String {
+        let ((place, _), term) = (self.place(address, index), value.nested());
+        match op {
+            AtomicOp::Min => format!("atomicMin(&{place}, {value})"),
+            AtomicOp::AddFloat => format!(
+                "\
+loop {{
+    let seen = atomicLoad(&{place});
+    let sum = bitcast<u32>(bitcast<f32>(seen) + {term});
+    if atomicCompareExchangeWeak(&{place}, seen, sum).exchanged {{ break; }}
+}}"
+            ),
         }
     }
 

@@ -5,7 +5,7 @@ mod isa;
 pub(super) use isa::Isa;
 
 use super::{cannot_spell, word_literal};
-use crate::kernel::{Address, Expr, Kernel, Operand, Scalar, Scope, Statement, Var};
+use crate::kernel::{Address, AtomicOp, Expr, Kernel, Operand, Scalar, Scope, Statement, Var};
 use actlow_ir::{DType, Error, Func};
 use std::fmt::{self, Write};
 
@@ -164,6 +164,12 @@ impl Printer<'_> {
                 let words = vector(words.iter().map(|&word| self.operand(word)).collect());
                 emit!(self, "st.global.{ty} [{place}], {words}");
             }
+            &Statement::Atomic {
+                op,
+                address,
+                value,
+                previous,
+            } => self.atomic(op, address, value, previous),
             Statement::Share { index, value } => {
                 let (index, value) = (self.operand(*index), self.operand(*value));
                 let place = self.shared(&index);
@@ -188,6 +194,18 @@ impl Printer<'_> {
             Statement::StoreBits { .. } => return Err(cannot_spell("PTX", statement)),
         }
         Ok(())
+    }
+
+    fn atomic(&mut self, op: AtomicOp, address: Address, value: Operand, previous: Option<Var>) {
+        let ((_, place), value) = (self.global(address), self.operand(value));
+        let change = match op {
+            AtomicOp::Min => "min.u32",
+            AtomicOp::AddFloat => "add.f32",
+        };
+        match previous.map(|var| self.declare(var)) {
+            Some(word) => emit!(self, "atom.global.{change} {word}, [{place}], {value}"),
+            None => emit!(self, "red.global.{change} [{place}], {value}"),
+        }
     }
 
     fn repeat(&mut self, counter: Var, count: Operand, body: &[Statement]) -> Result<(), Error> {

@@ -1,7 +1,7 @@
 //! Loads and stores, each checked against its buffer.
 
 use super::{Cluster, Lanes, Misuse};
-use actlow_codegen::kernel::{Address, Operand, Var};
+use actlow_codegen::kernel::{Address, AtomicOp, Operand, Var};
 use actlow_codegen::manifest::Access;
 use std::ops::Range;
 
@@ -76,6 +76,31 @@ impl<'a> Cluster<'a> {
                 [address.index, mask, bits].map(|it| self.registers.get(it, lane));
             let place = &mut self.buffers[memory.buffer].bytes[memory.place(index)?];
             place.copy_from_slice(&(word(place) & !mask | bits).to_le_bytes());
+        }
+        Ok(())
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        address: &Address,
+        value: Operand,
+        previous: Option<Var>,
+        active: &[Lanes],
+    ) -> Result<(), Misuse> {
+        let memory = self.memory(address, Access::Write)?;
+        for lane in active.iter().cloned().flatten() {
+            let [index, value] = [address.index, value].map(|it| self.registers.get(it, lane));
+            let place = &mut self.buffers[memory.buffer].bytes[memory.place(index)?];
+            let old = word(place);
+            let new = match op {
+                AtomicOp::Min => old.min(value),
+                AtomicOp::AddFloat => (f32::from_bits(old) + f32::from_bits(value)).to_bits(),
+            };
+            place.copy_from_slice(&new.to_le_bytes());
+            if let Some(var) = previous {
+                self.registers.storage(var)[lane] = old;
+            }
         }
         Ok(())
     }

@@ -86,6 +86,12 @@ impl<'a> Cluster<'a> {
                 mask,
                 bits,
             } => self.store_bits(address, [*mask, *bits], active),
+            &Statement::Atomic {
+                op,
+                ref address,
+                value,
+                previous,
+            } => self.atomic(op, address, value, previous, active),
             Statement::Share { index, value } => {
                 active.iter().cloned().flatten().try_for_each(|lane| {
                     let [index, value] = [*index, *value].map(|it| self.registers.get(it, lane));

@@ -13,6 +13,15 @@ pub fn operation(opcode: &str) -> Option<Operation> {
         .or_else(|| conversion(opcode))
 }
 
+/// What `atom` and `red` do to a global word. Their addition flushes subnormals.
+pub fn atomic(op: &str, ty: &str) -> Option<Operation> {
+    match (op, ty) {
+        ("min", "u32") => integer("min.u32"),
+        ("add", "f32") => Some(|[a, b, _]| flush(bits(float(flush(a)) + float(flush(b))))),
+        _ => None,
+    }
+}
+
 fn integer(opcode: &str) -> Option<Operation> {
     Some(match opcode {
         "mov.pred" | "mov.b32" | "mov.u32" | "mov.f32" | "cvta.to.global.u64" => |[a, ..]| a,

@@ -183,6 +183,19 @@ impl<'a> Cluster<'a, '_> {
                 }
                 Action::Load(access, results) => self.load(access, results, thread, now)?,
                 Action::Store(access, values) => self.store(access, values, thread, now)?,
+                &Action::Atomic {
+                    operation,
+                    address,
+                    value,
+                    result,
+                } => {
+                    let value = self.operand(value, thread, now);
+                    let change = |old| operation([old, value, 0]);
+                    let old = memory::update(self.global, thread.registers[address], change)?;
+                    if let Some(result) = result {
+                        thread.registers[result] = old;
+                    }
+                }
                 Action::Branch(label) => {
                     thread.at = entry.targets[label];
                     continue;

@@ -17,6 +17,18 @@ pub fn global<'a>(
     locate(buffer, address % BUFFER_SPACING, bytes)
 }
 
+/// Changes the word at a global address, and returns what it was.
+pub fn update(
+    buffers: &mut [&mut [u8]],
+    address: u64,
+    change: impl FnOnce(u64) -> u64,
+) -> Result<u64, String> {
+    let word = &mut global(buffers, address, 4)?.as_chunks_mut().0[0];
+    let old = u32::from_le_bytes(*word).into();
+    *word = (change(old) as u32).to_le_bytes();
+    Ok(old)
+}
+
 fn locate<T>(array: &mut [T], address: u64, bytes: usize) -> Result<&mut [T], String> {
     if !address.is_multiple_of(bytes as u64) {
         return Err(format!(

@@ -37,6 +37,13 @@ pub enum Action {
     },
     Load(Access, Vec<usize>),
     Store(Access, Vec<Operand>),
+    /// Replaces a global word by an operation of it and `value`, and perhaps keeps the old word.
+    Atomic {
+        operation: Operation,
+        address: usize,
+        value: Operand,
+        result: Option<usize>,
+    },
     /// Moves the low and the high half of a word to two registers.
     Split([usize; 2], Operand),
     /// A butterfly over the whole warp.
@@ -183,6 +190,16 @@ impl Entry {
                 self.access(kind, address, values.len())?,
                 self.operands(values)?,
             ),
+            (["atom", "global", op, ty], [_, address, value])
+            | (["red", "global", op, ty], [address, value]) => Action::Atomic {
+                operation: arithmetic::atomic(op, ty)?,
+                address: self.address(address)?,
+                value: self.operand(value)?,
+                result: match operands {
+                    [result, _, _] => Some(self.register(result)?),
+                    _ => None,
+                },
+            },
             (_, [result, operands @ ..]) => Action::Compute {
                 operation: arithmetic::operation(opcode)?,
                 result: self.register(result)?,
@@ -206,8 +223,12 @@ impl Entry {
                 _ => return None,
             },
             width: width(ty)?,
-            address: self.register(address.strip_prefix('[')?.strip_suffix(']')?)?,
+            address: self.address(address)?,
         })
+    }
+
+    fn address(&self, word: &str) -> Option<usize> {
+        self.register(word.strip_prefix('[')?.strip_suffix(']')?)
     }
 
     fn operands(&self, words: &[&str]) -> Option<Vec<Operand>> {
