@@ -1,12 +1,19 @@
 //! `gumbel_softmax` is proved and is one kernel, and its hard form is exactly one-hot.
 
-use crate::{emitted, lowered, parsed, tiled, whole};
+use crate::{emitted, lowered, parsed, sample, tiled, whole};
 use actlow::manifest::Views;
 use actlow::{DType, Sizes, Target, Verdict};
+use actlow_ir::philox;
+use std::collections::BTreeMap;
 
 #[test]
 fn every_form_is_proved_and_one_launch() {
-    let logits = ["f32[rows, 96] in [-255, 255]", "f16[rows, 96]"];
+    let logits = [
+        "f32[rows, 96]",
+        "f32[rows, 96] in [-inf, 1e4]",
+        "f16[rows, 96]",
+        "bf16[rows, 96]",
+    ];
     let sizes = Sizes::from([("rows".into(), 8)]);
     let mut failures = Vec::new();
     for logits in logits {
@@ -29,24 +36,50 @@ fn every_form_is_proved_and_one_launch() {
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
-/// Logits this large absorb their noise, which makes ties.
 #[test]
 fn a_hard_sample_has_one_1_and_a_tie_goes_to_the_lower_class() {
-    let graph = parsed(
-        "input x: f32[3, 4] in [-inf, 1e30]
+    const CLASSES: usize = 600;
+    let draws = |seed| (0..CLASSES).map(move |at| philox::draw(seed, at as u64, DType::F32));
+    let tie = |seed| {
+        let mut seen = BTreeMap::new();
+        let mut each = draws(seed).enumerate();
+        each.find_map(|(class, u)| Some((seed, seen.insert(u.to_bits(), class)?, class)))
+    };
+    let (seed, lower, higher) = (0..).find_map(tie).unwrap();
+    // Equal logits with equal noise, then one class that is not masked, and then none.
+    let mut x = vec![f64::NEG_INFINITY; 3 * CLASSES];
+    (x[lower], x[higher], x[CLASSES + 7]) = (1e30, 1e30, -1e30);
+    let inputs = [tiled(DType::F32, &[3, CLASSES], &x), whole(seed)];
+    let graph = parsed(&format!(
+        "input x: f32[3, {CLASSES}] in [-inf, 1e30]
         input seed: i64[]
-        output y = gumbel_softmax(x, seed, hard=true)",
-    );
-    let masked = f64::NEG_INFINITY;
-    let rows = [
-        [0.0, 1e30, 0.0, 1e30],
-        [masked, masked, -1e30, masked],
-        [-50.0, -50.0, masked, 50.0],
-    ];
-    let inputs = [tiled(DType::F32, &[3, 4], rows.as_flattened()), whole(9)];
+        output y = gumbel_softmax(x, seed, hard=true)"
+    ));
+    let mut expected = vec![0.0; x.len()];
+    for chosen in [lower, CLASSES + 7, 2 * CLASSES] {
+        expected[chosen] = 1.0;
+    }
     for target in Target::all() {
         let run = emitted(&lowered(&graph, &target)).run(&inputs).unwrap();
-        let expected = [1, 2, 3].map(|chosen| [0, 1, 2, 3].map(|class| f64::from(class == chosen)));
-        assert_eq!(run.outputs[0].to_vec(), expected.as_flattened());
+        assert!(run.outputs[0].to_vec() == expected, "{}", target.name);
+    }
+}
+
+#[test]
+fn a_sample_is_the_textbook_formula_of_the_same_draws() {
+    let logits = [1e4, 10_001.0, 9_998.5, 1e4];
+    let scores = (0..).zip(logits).map(|(at, x)| {
+        let wait = -(-philox::draw(8, 5 + at, DType::F32)).ln_1p();
+        x - 1e4 - wait.ln()
+    });
+    let scores: Vec<f64> = scores.collect();
+    let x = [tiled(DType::F32, &[4], &logits)];
+    for (tau, tolerance) in [(1.0, 1e-6), (2.0, 1e-3)] {
+        let total: f64 = scores.iter().map(|score| (score / tau).exp()).sum();
+        let call = format!("gumbel_softmax(x, 8, tau={tau}, offset=5)");
+        let got = sample(&format!("input x: f32[4]\noutput y = {call}"), &x);
+        for (got, score) in got.iter().zip(&scores) {
+            assert!((got * total / (score / tau).exp() - 1.0).abs() < tolerance);
+        }
     }
 }

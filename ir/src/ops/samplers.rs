@@ -53,7 +53,8 @@ fn exponential<'b>(a: &Arguments<'b>, shape: &[Dim]) -> Value<'b> {
     -(-uniform(a, shape, DType::F32)).log1p()
 }
 
-/// It works in `f32`, since the noise of a 16-bit type is too coarse for rare classes.
+/// It works in `f32`, since the noise of a 16-bit type is too coarse for rare classes. The noise is
+/// fenced, so that it is rewritten apart from the logits: a power of it would not fit.
 fn gumbel_softmax<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
     let (ty, tau) = (a.x().concrete().ty(), a.value("tau"));
     if !ty.dtype.is_float() {
@@ -66,20 +67,20 @@ fn gumbel_softmax<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
         return Err(a.misused("needs a finite `tau` above 0"));
     }
     let axis = a.axis(ty.rank())?;
-    let classes = Axes::one(axis);
-    let scores = a.x().cast(DType::F32) - exponential(a, &ty.shape).log();
-    let scaled = if a.is("tau", 1.0) {
-        scores
+    let (x, classes) = (a.x().cast(DType::F32), Axes::one(axis));
+    let waits = exponential(a, &ty.shape);
+    // This is `exp(x - log(waits))` but for a scale, without the second logarithm or its rounding.
+    let weights = (x - max(x, classes).detach()).exp() * waits.recip().fence();
+    let soft = if a.is("tau", 1.0) {
+        weights / sum(weights, classes)
     } else {
-        scores / tau.cast(DType::F32)
+        ((x - waits.log().fence()) / tau.cast(DType::F32)).softmax(axis as i64)
     };
-    let weights = (scaled - max(scaled, classes)).exp();
-    let soft = weights / sum(weights, classes);
     if !a.flag("hard") {
         return Ok(soft.cast(ty.dtype));
     }
     let class = a.builder.iota(&ty.shape, axis, DType::I32);
-    let chosen = class.equals(argmax(scores, classes).cast(DType::I32));
+    let chosen = class.equals(argmax(weights, classes).cast(DType::I32));
     // Nothing but the soft sample's slope. The fences keep it exactly 0 as written too.
     let soft = soft.fence();
     let slope = (soft - soft.detach()).fence();
