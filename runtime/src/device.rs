@@ -14,6 +14,8 @@ pub struct Device(Kind);
 enum Kind {
     Sim {
         habits: Option<u64>,
+        /// The seed of the orders in which groups and threads run.
+        shuffle: Option<u64>,
     },
     #[cfg(feature = "wgpu")]
     Wgpu(crate::webgpu::Gpu),
@@ -24,7 +26,19 @@ enum Kind {
 impl Device {
     /// The simulator, which runs any target as a [`Machine`] with these `habits` does.
     pub fn sim(habits: Option<u64>) -> Self {
-        Self(Kind::Sim { habits })
+        let shuffle = None;
+        Self(Kind::Sim { habits, shuffle })
+    }
+
+    /// The same device, but a simulator takes groups and threads in a new order on every run, as a
+    /// real device may. `seed` fixes the series of orders that each loaded program meets.
+    pub fn shuffling(&self, seed: u64) -> Self {
+        let mut device = self.clone();
+        #[allow(irrefutable_let_patterns, reason = "a build may have no real device")]
+        if let Kind::Sim { shuffle, .. } = &mut device.0 {
+            *shuffle = Some(seed);
+        }
+        device
     }
 
     /// The fastest adapter that wgpu finds, under WebGPU's default limits.
@@ -46,8 +60,10 @@ impl Device {
     /// The hardware, in words.
     pub fn name(&self) -> String {
         match &self.0 {
-            Kind::Sim { habits: None } => "the simulator".into(),
-            Kind::Sim { habits: Some(seed) } => format!("the simulator with habits {seed}"),
+            Kind::Sim { habits: None, .. } => "the simulator".into(),
+            Kind::Sim {
+                habits: Some(seed), ..
+            } => format!("the simulator with habits {seed}"),
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(gpu) => gpu.name.clone(),
             #[cfg(feature = "cuda")]
@@ -75,11 +91,12 @@ impl Device {
     pub fn load_with(&self, program: &Program, options: &Options) -> Result<Executable, Error> {
         self.check_runs(program.target())?;
         match &self.0 {
-            Kind::Sim { habits } => {
+            Kind::Sim { habits, shuffle } => {
                 let machine = Machine::new(program.target(), *habits);
                 let arranged = machine.arrange(program)?;
                 let module = compile(&arranged.program, options)?;
-                Ok(Executable::new(program, module, Simulator(machine)).arranged_as(arranged))
+                let simulator = Simulator::new(machine, *shuffle);
+                Ok(Executable::new(program, module, simulator).arranged_as(arranged))
             }
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(gpu) => {

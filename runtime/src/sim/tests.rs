@@ -9,6 +9,7 @@ use actlow_codegen::kernel::{
 };
 use actlow_codegen::manifest::Access;
 use actlow_ir::Target;
+use std::collections::BTreeSet;
 
 const THREAD: Operand = Operand::Var(Var(0));
 const A: Operand = Operand::Var(Var(1));
@@ -40,6 +41,16 @@ fn share_thread() -> Statement {
 /// Runs one cluster of groups of four threads, each of which ends by storing `B` at its position in
 /// its group.
 fn run(cluster: u32, body: impl IntoIterator<Item = Statement>) -> Result<[u32; 4], String> {
+    run_grid(cluster, 1, None, body)
+}
+
+/// The same, for several clusters, in an order that a seed may shuffle.
+fn run_grid(
+    cluster: u32,
+    clusters: u32,
+    shuffle: Option<u64>,
+    body: impl IntoIterator<Item = Statement>,
+) -> Result<[u32; 4], String> {
     let variable = Variable {
         ty: Scalar::U32,
         mutable: true,
@@ -72,10 +83,10 @@ fn run(cluster: u32, body: impl IntoIterator<Item = Statement>) -> Result<[u32; 
             kernel: 0,
             buffers: vec![0],
             params: Vec::new(),
-            groups: [cluster, 1],
+            groups: [cluster * clusters, 1],
         }],
     };
-    match Simulator(Machine::new(&Target::ptx(90), None)).run(&[kernel], &mut job) {
+    match Simulator::new(Machine::new(&Target::ptx(90), None), shuffle).run(&[kernel], &mut job) {
         Ok(_) => Ok(bytemuck::pod_read_unaligned(&job.buffers[0].bytes)),
         Err(Error::Kernel { cause, .. }) => Err(cause),
         Err(other) => panic!("{other}"),
@@ -182,4 +193,20 @@ fn undefined_word_arithmetic_is_refused_only_where_it_runs() {
         [divide()],
         "a word's Div has an operand for which it is undefined",
     );
+}
+
+#[test]
+fn a_shuffle_lets_any_group_or_thread_win_a_race() {
+    let winners = |clusters, body: &[Statement], seeds: &[Option<u64>]| {
+        let first_word = |&seed| run_grid(1, clusters, seed, body.to_vec()).unwrap()[0];
+        BTreeSet::from_iter(seeds.iter().map(first_word))
+    };
+    let groups = [set_b(Expr::Group(0))];
+    // Every thread takes itself for the first, and so stores at its place.
+    let threads = [set_b(Expr::Copy(THREAD)), Statement::Set(Var(0), U32(0))];
+    let seeds = Vec::from_iter((0..32).map(Some));
+    for (clusters, body) in [(4, &groups[..]), (1, &threads)] {
+        assert_eq!(winners(clusters, body, &[None]), [3].into());
+        assert_eq!(winners(clusters, body, &seeds), [0, 1, 2, 3].into());
+    }
 }

@@ -11,6 +11,7 @@ use crate::{Buffer, Launch};
 use actlow_codegen::Kernel;
 use actlow_codegen::kernel::{Expr, Operand, Scope, Statement};
 use actlow_ir::target::Machine;
+use fastrand::Rng;
 use registers::Registers;
 use std::ops::Range;
 
@@ -27,6 +28,8 @@ pub(super) struct Cluster<'a> {
     shared: Shared,
     /// The place in the grid of its first group.
     origin: [u32; 2],
+    /// What shuffles the order of clusters and of threads, if anything does.
+    order: Option<Rng>,
 }
 
 impl<'a> Cluster<'a> {
@@ -46,22 +49,27 @@ impl<'a> Cluster<'a> {
             registers: Registers::new(kernel),
             shared: Shared::new(kernel),
             origin: [0, 0],
+            order: None,
         }
     }
 
     /// Becomes each cluster of the launch in turn.
-    pub(super) fn run_grid(mut self) -> Result<(), Misuse> {
+    pub(super) fn run_grid(mut self, order: Option<Rng>) -> Result<(), Misuse> {
         let ([width, height], size) = (self.launch.groups, self.kernel.cluster);
         if !width.is_multiple_of(size) {
             return Err(format!("{width} groups do not make clusters of {size}"));
         }
         let everyone = 0..self.registers.lanes;
-        for y in 0..height {
-            for x in (0..width).step_by(size as usize) {
-                self.origin = [x, y];
-                self.block(&self.kernel.body, std::slice::from_ref(&everyone))?;
-                self.shared.finish()?;
-            }
+        let line = |y| (0..width).step_by(size as usize).map(move |x| [x, y]);
+        let mut origins: Vec<_> = (0..height).flat_map(line).collect();
+        self.order = order;
+        if let Some(order) = &mut self.order {
+            order.shuffle(&mut origins);
+        }
+        for origin in origins {
+            self.origin = origin;
+            self.block(&self.kernel.body, std::slice::from_ref(&everyone))?;
+            self.shared.finish()?;
         }
         Ok(())
     }
@@ -70,8 +78,21 @@ impl<'a> Cluster<'a> {
         if active.is_empty() {
             return Ok(());
         }
-        body.iter()
-            .try_for_each(|step| self.statement(step, active))
+        body.iter().try_for_each(|step| {
+            let shuffled = self.shuffled(step, active);
+            self.statement(step, shuffled.as_deref().unwrap_or(active))
+        })
+    }
+
+    /// The active threads one by one in a new order, where orders are shuffled and this one can matter.
+    fn shuffled(&mut self, statement: &Statement, active: &[Lanes]) -> Option<Vec<Lanes>> {
+        use Statement::{Store, StoreBits};
+        let writes = matches!(statement, Store(..) | StoreBits { .. });
+        let order = self.order.as_mut().filter(|_| writes)?;
+        let each = active.iter().cloned().flatten();
+        let mut threads: Vec<_> = each.map(|lane| lane..lane + 1).collect();
+        order.shuffle(&mut threads);
+        Some(threads)
     }
 
     fn statement(&mut self, statement: &Statement, active: &[Lanes]) -> Result<(), Misuse> {
