@@ -86,8 +86,8 @@ impl<'a> Cluster<'a> {
 
     /// The active threads one by one in a new order, where orders are shuffled and this one can matter.
     fn shuffled(&mut self, statement: &Statement, active: &[Lanes]) -> Option<Vec<Lanes>> {
-        use Statement::{Store, StoreBits};
-        let writes = matches!(statement, Store(..) | StoreBits { .. });
+        use Statement::{Atomic, Store, StoreBits};
+        let writes = matches!(statement, Store(..) | StoreBits { .. } | Atomic { .. });
         let order = self.order.as_mut().filter(|_| writes)?;
         let each = active.iter().cloned().flatten();
         let mut threads: Vec<_> = each.map(|lane| lane..lane + 1).collect();
