@@ -12,10 +12,15 @@ pub type Sizes = BTreeMap<String, u64>;
 /// `concat` adds them. Equal sizes have equal representations.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Dim {
-    /// Sorted names, repeated for powers, to their nonzero coefficient. Arithmetic saturates, and
-    /// the builder refuses sizes long before that.
-    terms: BTreeMap<Vec<Arc<str>>, i64>,
+    /// The terms that have names, if there are any, in order. Every node has a size for each axis,
+    /// so a copy must not allocate.
+    named: Option<Arc<[Term]>>,
+    /// Arithmetic saturates, and the builder refuses sizes long before that.
+    constant: i64,
 }
+
+/// Sorted names, repeated for powers, and their nonzero coefficient.
+type Term = (Vec<Arc<str>>, i64);
 
 impl Dim {
     /// The largest size of a named dimension.
@@ -23,7 +28,10 @@ impl Dim {
 
     /// A size known now.
     pub fn fixed(size: i64) -> Self {
-        Self::from_terms([(Vec::new(), size)])
+        Self {
+            named: None,
+            constant: size,
+        }
     }
 
     /// A size set at launch.
@@ -31,7 +39,7 @@ impl Dim {
         Self::from_terms([(vec![name.into()], 1)])
     }
 
-    fn from_terms(terms: impl IntoIterator<Item = (Vec<Arc<str>>, i64)>) -> Self {
+    fn from_terms(terms: impl IntoIterator<Item = Term>) -> Self {
         let mut sum = BTreeMap::<_, i64>::new();
         for (mut names, coefficient) in terms {
             names.sort();
@@ -39,7 +47,9 @@ impl Dim {
             *total = total.saturating_add(coefficient);
         }
         sum.retain(|_, coefficient| *coefficient != 0);
-        Self { terms: sum }
+        let constant = sum.remove(&Vec::new()).unwrap_or(0);
+        let named = (!sum.is_empty()).then(|| sum.into_iter().collect());
+        Self { named, constant }
     }
 
     /// The product of some sizes; 1 if there are none.
@@ -50,41 +60,40 @@ impl Dim {
 
     /// Each term's coefficient and the names that multiply it.
     pub fn terms(&self) -> impl DoubleEndedIterator<Item = (i64, &[Arc<str>])> {
-        self.terms
-            .iter()
-            .map(|(names, &coefficient)| (coefficient, names.as_slice()))
+        let constant = (self.constant != 0).then_some((self.constant, &[][..]));
+        let named = self.named.as_deref().unwrap_or_default().iter();
+        let named = named.map(|(names, coefficient)| (*coefficient, names.as_slice()));
+        constant.into_iter().chain(named)
     }
 
     /// The names that the size depends on, with repeats.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.terms.keys().flatten().map(|name| &**name)
+        self.terms()
+            .flat_map(|(_, names)| names)
+            .map(|name| &**name)
     }
 
     /// The size, if it depends on no name and is not negative.
     pub fn as_fixed(&self) -> Option<u64> {
-        self.resolve(&Sizes::new())
+        self.as_whole()?.try_into().ok()
     }
 
     /// The value, if it depends on no name. It may be negative, as an axis may.
     pub fn as_whole(&self) -> Option<i64> {
-        match self.terms().next_back() {
-            None => Some(0),
-            Some((whole, [])) => Some(whole),
-            Some(_) => None,
-        }
+        self.named.is_none().then_some(self.constant)
     }
 
     /// The name, if the size is exactly one named dimension.
     pub fn as_name(&self) -> Option<&str> {
         match self.terms().next()? {
-            (1, [name]) if self.terms.len() == 1 => Some(name),
+            (1, [name]) if self.terms().count() == 1 => Some(name),
             _ => None,
         }
     }
 
     /// Whether the size is fixed at 1, so that the axis broadcasts.
     pub fn is_one(&self) -> bool {
-        self.terms.len() == 1 && matches!(self.terms().next(), Some((1, [])))
+        self.as_whole() == Some(1)
     }
 
     /// The size at launch; `None` if a name is missing, or the result is negative or overflows.
@@ -135,7 +144,16 @@ impl Add for &Dim {
     type Output = Dim;
 
     fn add(self, other: Self) -> Dim {
-        Dim::from_terms(self.terms.clone().into_iter().chain(other.terms.clone()))
+        match (&self.named, &other.named) {
+            (named, None) | (None, named) => Dim {
+                named: named.clone(),
+                constant: self.constant.saturating_add(other.constant),
+            },
+            _ => {
+                let terms = self.terms().chain(other.terms());
+                Dim::from_terms(terms.map(|(coefficient, names)| (names.to_vec(), coefficient)))
+            }
+        }
     }
 }
 
@@ -151,11 +169,16 @@ impl Mul for &Dim {
     type Output = Dim;
 
     fn mul(self, other: Self) -> Dim {
-        Dim::from_terms(self.terms().flat_map(|(a, left)| {
-            other
-                .terms()
-                .map(move |(b, right)| ([left, right].concat(), a.saturating_mul(b)))
-        }))
+        match (self.as_whole(), other.as_whole()) {
+            (Some(a), Some(b)) => Dim::fixed(a.saturating_mul(b)),
+            (Some(1), _) => other.clone(),
+            (_, Some(1)) => self.clone(),
+            _ => Dim::from_terms(self.terms().flat_map(|(a, left)| {
+                other
+                    .terms()
+                    .map(move |(b, right)| ([left, right].concat(), a.saturating_mul(b)))
+            })),
+        }
     }
 }
 
@@ -173,7 +196,7 @@ impl From<&str> for Dim {
 
 impl fmt::Display for Dim {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.terms.is_empty() {
+        if self.as_whole() == Some(0) {
             return f.write_str("0");
         }
         for (index, (coefficient, names)) in self.terms().rev().enumerate() {
