@@ -1,4 +1,4 @@
-//! Names each kernel and its arguments, writes its text, and enters it in the manifest.
+//! Names each kernel and its arguments, and enters it in the manifest.
 //!
 //! Every name ends in a suffix that tells its kind and number, so none is a keyword or equal to
 //! another, whatever the user called things.
@@ -39,9 +39,8 @@ pub(crate) fn assemble(
     for entry in &mut manifest.kernels {
         entry.file = format!("{}.{}", entry.name, manifest.requires.language);
     }
-    let sources = kernels.iter().map(|kernel| write::source(kernel, target));
     Ok(Module {
-        sources: sources.collect::<Result<_, _>>()?,
+        sources: Vec::new(),
         kernels,
         manifest,
     })

@@ -32,7 +32,7 @@ pub struct Options {
 pub struct Module {
     /// Each kernel as the simulator runs it.
     pub kernels: Vec<Kernel>,
-    /// Each kernel's text.
+    /// Each kernel's text, unless the module comes from [`schedule()`].
     pub sources: Vec<String>,
     /// How to launch them.
     pub manifest: Manifest,
@@ -42,6 +42,18 @@ pub struct Module {
 ///
 /// Fails if a tensor has more than 2^31 elements, or `options` names a pair that cannot share memory.
 pub fn compile(program: &Program, options: &Options) -> Result<Module, Error> {
+    let mut module = schedule(program, options)?;
+    let source = |kernel| write::source(kernel, program.target());
+    module.sources = module
+        .kernels
+        .iter()
+        .map(source)
+        .collect::<Result<_, _>>()?;
+    Ok(module)
+}
+
+/// Does what [`compile`] does, but writes no text: the simulator needs none.
+pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
     let graph = program.graph();
     let overwrites = overwritten_inputs(graph, options)?;
     let mut manifest = Manifest::describe(program, &overwrites)?;

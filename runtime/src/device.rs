@@ -2,7 +2,7 @@
 
 use crate::sim::Simulator;
 use crate::{Error, Executable};
-use actlow_codegen::{Options, compile};
+use actlow_codegen::Options;
 use actlow_ir::target::Machine;
 use actlow_ir::{Program, Target};
 
@@ -94,18 +94,18 @@ impl Device {
             Kind::Sim { habits, shuffle } => {
                 let machine = Machine::new(program.target(), *habits);
                 let arranged = machine.arrange(program)?;
-                let module = compile(&arranged.program, options)?;
+                let module = actlow_codegen::schedule(&arranged.program, options)?;
                 let simulator = Simulator::new(machine, *shuffle);
                 Ok(Executable::new(program, module, simulator).arranged_as(arranged))
             }
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(gpu) => {
-                let module = compile(program, options)?;
+                let module = actlow_codegen::compile(program, options)?;
                 Ok(Executable::new(program, module, gpu.host()))
             }
             #[cfg(feature = "cuda")]
             Kind::Cuda(gpu) => {
-                let module = compile(program, options)?;
+                let module = actlow_codegen::compile(program, options)?;
                 Ok(Executable::new(program, module, gpu.host()))
             }
         }
