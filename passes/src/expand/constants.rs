@@ -40,7 +40,9 @@ impl Constants {
             Op::Cast => dtype.round(graph[node.args[0]].ty.dtype.round(args[0])),
             _ => return None,
         };
-        Number::from_f64(value)
+        // An infinity that arithmetic makes is a fault, which is left for the checker to find.
+        let is_fault = !value.is_finite() && args.iter().all(|arg| arg.is_finite());
+        Number::from_f64(value).filter(|_| !is_fault)
     }
 
     pub(super) fn get(&self, id: NodeId) -> Option<f64> {

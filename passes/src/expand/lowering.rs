@@ -71,6 +71,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             }
             (Op::Map(Func::Keep), _) => args[0],
             (Op::Map(func), _) if dtype.is_float() => self.map(*func, id, built),
+            _ if let Some(truth) = self.compared(id, built) => truth,
             _ => self.builder.copy(node, &args),
         }
     }

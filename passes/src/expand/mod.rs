@@ -13,6 +13,7 @@
 mod arithmetic;
 #[rustfmt::skip]
 mod coefficients;
+mod compare;
 mod constants;
 mod demand;
 mod error_function;
