@@ -60,18 +60,18 @@ fn judge_as_written(
     target: &Target,
     inputs: Option<&[Tensor]>,
 ) -> Result<Report, Error> {
-    let mut report = judge(
-        graph,
-        &expand::as_written(graph, target)?,
+    let options = check::Options {
         inputs,
-        Form::AsWritten,
-    );
+        warnings: true,
+        ..judging()
+    };
+    let mut report = check::check(graph, &expand::as_written(graph, target)?, &options);
     // Lowering is offered as the cure only once it is known to be one.
     let is_curable = |finding: &Finding| finding.kind != Kind::ResultTooLarge;
-    let is_proved = |program| check::prove(&program).doubts.is_empty();
+    let is_proved = |lowered: actlow_passes::Lowered| lowered.proof.doubts.is_empty();
     if report.verdict != Verdict::Proved
         && report.findings.iter().all(is_curable)
-        && Form::Lowered.program(graph, target).is_ok_and(is_proved)
+        && actlow_passes::lower(graph, target).is_ok_and(is_proved)
     {
         let covered = match graph.inputs() {
             [only] if only.promise.is_none() => format!("every finite {}", only.name),
@@ -95,8 +95,12 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
 pub fn lower_with(graph: &Graph, target: &Target, options: &Options) -> Result<Lowered, Error> {
     let lowered = actlow_passes::lower(graph, target)?;
     let module = actlow_codegen::compile(&lowered.program, options)?;
+    let proved = check::Options {
+        proof: Some(&lowered.proof),
+        ..judging()
+    };
     Ok(Lowered {
-        report: judge(graph, &lowered.program, None, Form::Lowered),
+        report: check::check(graph, &lowered.program, &proved),
         stable: lowered.stable,
         rewrites: lowered.rewrites,
         exhausted: lowered.exhausted,
@@ -105,14 +109,12 @@ pub fn lower_with(graph: &Graph, target: &Target, options: &Options) -> Result<L
     })
 }
 
-fn judge(graph: &Graph, program: &Program, inputs: Option<&[Tensor]>, form: Form) -> Report {
-    let options = check::Options {
-        inputs,
+fn judging() -> check::Options<'static> {
+    check::Options {
         simulate: Some(&faults_in_simulator),
-        warnings: form == Form::AsWritten,
         safe_ranges: true,
-    };
-    check::check(graph, program, &options)
+        ..check::Options::default()
+    }
 }
 
 /// A witness counts only once the scheduled kernels have faulted on it.

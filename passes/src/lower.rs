@@ -1,6 +1,6 @@
 //! From a graph to a program that the checker can prove.
 
-use crate::check::prove;
+use crate::check::{Proof, prove};
 use crate::expand;
 use crate::fence::{Fencing, fence};
 use crate::stabilise::{Caution, Rewrite, stabilise};
@@ -18,6 +18,8 @@ pub struct Lowered {
     pub rewrites: Vec<Rewrite>,
     /// Whether a budget ended a search. The result is right all the same.
     pub exhausted: bool,
+    /// What the prover made of the program.
+    pub proof: Proof,
 }
 
 /// Stabilises and expands `graph`. Where the checker objects to the result, more cautious
@@ -48,20 +50,21 @@ fn candidate(graph: &Graph, target: &Target, caution: Caution) -> Result<(usize,
     };
     let attempt = |fencing| {
         let program = Program::new(fenced(expanded.graph(), fencing)?, target.clone())?;
-        Ok::<_, Error>((prove(&program).doubts, program, fencing))
+        Ok::<_, Error>((prove(&program), program, fencing))
     };
     let mut best = attempt(Fencing::Sensitive)?;
-    if best.0.iter().any(|doubt| doubt.regrouped) {
+    if best.0.doubts.iter().any(|doubt| doubt.regrouped) {
         best = attempt(Fencing::All)?;
     }
-    let (doubts, program, fencing) = best;
+    let (proof, program, fencing) = best;
     Ok((
-        doubts.len(),
+        proof.doubts.len(),
         Lowered {
             program,
             stable: fenced(&stable, fencing)?,
             rewrites: log.rewrites,
             exhausted: log.exhausted,
+            proof,
         },
     ))
 }

@@ -4,7 +4,7 @@
 use super::Warning;
 use super::confirm::Judge;
 use super::describe;
-use super::draw::Draws;
+use super::draw::{Draws, Tried};
 use super::padded::position;
 use super::search::budget;
 use super::trial::{Data, Element, Runner};
@@ -61,6 +61,8 @@ fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
         .collect();
     all.extend(draws.plain(1));
     all.extend((0..MIXTURES).map(|_| draws.mixed(true)));
+    let mut tried = Tried::default();
+    all.retain(|data| tried.insert(data));
     let (mut budget, mut verified) = (budget(graph) / 4, 0);
     let mut warnings = Vec::<Warning>::new();
     for data in all {

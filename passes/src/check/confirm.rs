@@ -7,6 +7,7 @@ use super::padded::{Padded, count, offset};
 use super::search::Hit;
 use super::trial::{Data, Element};
 use super::{Sample, Witness};
+use actlow_ir::target::Fault;
 use actlow_ir::{Graph, Program, Tensor, reference};
 
 /// The most elements of any one tensor in a run on dense data.
@@ -50,9 +51,12 @@ impl<'a> Judge<'a> {
     }
 
     /// Whether scheduled kernels fault as `hit` did. Rows too long to simulate are taken on the word
-    /// of the trial, which ran the same machine. So is a constant, which overflows before any kernel runs.
+    /// of the trial, which ran the same machine. So are the faults that leave no trace in a kernel: a
+    /// constant that does not fit its type, and an integer that wraps.
     pub fn confirms(&self, hit: &Hit, simulate: Simulate<'_>) -> bool {
-        let runs = self.program.graph()[hit.node].constant().is_none();
+        let node = &self.program.graph()[hit.node];
+        let wraps = node.ty.dtype.is_int() && hit.sighting.fault == Fault::Overflow;
+        let runs = node.constant().is_none() && !wraps;
         let excerpt = runs.then(|| self.excerpt(Self::PROGRAM, &hit.data));
         excerpt.flatten().is_none_or(|Excerpt { graph, inputs }| {
             let program = Program::new(graph, self.program.target().clone());

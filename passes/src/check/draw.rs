@@ -4,6 +4,7 @@ use super::padded::{Index, Padded};
 use super::trial::Data;
 use actlow_ir::{Func, Graph, Input, Interval, Op, Sizes, Tensor, philox};
 use fastrand::Rng;
+use rustc_hash::FxHashSet;
 
 /// Magnitudes that people know, the most ordinary first.
 const LADDER: [f64; 30] = [
@@ -51,6 +52,27 @@ pub fn admit(input: &Input, x: f64) -> f64 {
         _ => dtype.round(x.clamp(dtype.lowest(), dtype.largest())),
     };
     finite.clamp(lo, hi)
+}
+
+/// The data that has been tried. Promises bring many draws to the same values.
+#[derive(Default)]
+pub struct Tried(FxHashSet<Vec<u64>>);
+
+impl Tried {
+    /// Notes `data`, and says whether it is new.
+    pub fn insert(&mut self, data: &Data) -> bool {
+        let mut key: Vec<_> = data.sizes.values().copied().collect();
+        for input in &data.inputs {
+            let is_uniform = input.values.iter().all(|&x| x == input.values[0]);
+            let distinct = input
+                .values
+                .iter()
+                .take(if is_uniform { 1 } else { usize::MAX });
+            key.push(distinct.len() as u64);
+            key.extend(distinct.map(|x| x.to_bits()));
+        }
+        self.0.insert(key)
+    }
 }
 
 /// A source of admitted inputs for one graph. It is seeded, so every search is repeatable.
@@ -104,32 +126,14 @@ impl<'g> Draws<'g> {
         Data { sizes, inputs }
     }
 
-    /// The user's own data, with anything outside a promise brought inside it.
-    pub fn given(&self, tensors: &[Tensor]) -> Option<Data> {
-        let sizes = self.graph.bind(tensors).ok()?;
-        let promised = |(name, size): (&String, &u64)| {
-            self.graph
-                .dims()
-                .get(name)
-                .is_some_and(|it| it.contains(size))
-        };
-        let dense = |(input, tensor): (&Input, &Tensor)| Padded {
-            shape: tensor.shape().into(),
-            block: tensor.shape().into(),
-            values: tensor.values().map(|x| admit(input, x)).collect(),
-        };
-        let inputs = self.graph.inputs().iter().zip(tensors).map(dense).collect();
-        sizes.iter().all(promised).then_some(Data { sizes, inputs })
-    }
-
     /// Each value of the pool everywhere, then beside zeros, and then beside its opposite, at sizes
     /// near `size`.
-    pub fn plain(&self, size: u64) -> Vec<Data> {
+    pub fn plain(&self, size: u64) -> impl Iterator<Item = Data> {
         let everywhere = self
             .pool
             .iter()
-            .map(|&x| self.data(self.sizes(size), 1, |_, _| x));
-        let beside = |x: f64, others: f64| {
+            .map(move |&x| self.data(self.sizes(size), 1, |_, _| x));
+        let beside = move |x: f64, others: f64| {
             self.data(self.sizes(size.max(2)), 2, |number, at| {
                 if number == 0 && at.iter().all(|&entry| entry == 0) {
                     x
@@ -138,15 +142,13 @@ impl<'g> Draws<'g> {
                 }
             })
         };
-        let alone = self.pool.iter().map(|&x| beside(x, 0.0));
+        let alone = self.pool.iter().map(move |&x| beside(x, 0.0));
         let opposed = self
             .pool
             .iter()
             .filter(|x| x.abs() >= 1.0)
-            .map(|&x| beside(x, -x));
-        let mut all: Vec<_> = everywhere.chain(alone).chain(opposed).collect();
-        all.dedup();
-        all
+            .map(move |&x| beside(x, -x));
+        everywhere.chain(alone).chain(opposed)
     }
 
     /// A mixture around one value: its copies, near copies and opposites, among others. A `tame`
@@ -184,6 +186,20 @@ impl<'g> Draws<'g> {
             }
         })
     }
+}
+
+/// The user's own data, with anything outside a promise brought inside it.
+pub fn given(graph: &Graph, tensors: &[Tensor]) -> Option<Data> {
+    let sizes = graph.bind(tensors).ok()?;
+    let promised =
+        |(name, size): (&String, &u64)| graph.dims().get(name).is_some_and(|it| it.contains(size));
+    let dense = |(input, tensor): (&Input, &Tensor)| Padded {
+        shape: tensor.shape().into(),
+        block: tensor.shape().into(),
+        values: tensor.values().map(|x| admit(input, x)).collect(),
+    };
+    let inputs = graph.inputs().iter().zip(tensors).map(dense).collect();
+    sizes.iter().all(promised).then_some(Data { sizes, inputs })
 }
 
 /// The decimals on either side of `x`, with one digit and then more, up to `digits`.

@@ -33,6 +33,12 @@ use search::Search;
 /// An overflow is absorbed by an op that lands within this, 2^-100, of its real value.
 const HARMLESS: f64 = 1.0 / (1_u128 << 100) as f64;
 
+/// How far from its `real` value an op may land, and still absorb an overflow. The second term is
+/// the error of `real` itself.
+fn harmless_near(real: f64) -> f64 {
+    HARMLESS + 32.0 * f64::EPSILON * real.abs()
+}
+
 /// Runs a program's kernels in the simulator, on inputs and under habits, and says whether any op
 /// faulted.
 pub type Simulate<'a> = &'a dyn Fn(&Program, &[Tensor], Option<u64>) -> bool;
@@ -48,6 +54,8 @@ pub struct Options<'a> {
     pub warnings: bool,
     /// Whether to look for promises that suffice.
     pub safe_ranges: bool,
+    /// What [`prove`] gave for this program. One without doubts is not sought again.
+    pub proof: Option<&'a Proof>,
 }
 
 /// What the prover alone establishes.
@@ -56,7 +64,7 @@ pub struct Options<'a> {
 pub struct Proof {
     /// The ops that could not be proved, in the graph's order. There are none if all is proved.
     pub doubts: Vec<Doubt>,
-    /// For each node, bounds on its value wherever nothing before it has faulted.
+    /// For each node, bounds on its value at the inputs where no op up to it can fault.
     pub ranges: Vec<Option<Interval>>,
 }
 
@@ -80,7 +88,8 @@ pub fn prove(program: &Program) -> Proof {
 /// Judges `program`, whose real meaning is that of `source`. They have the same inputs and outputs.
 pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report {
     let mut prover = Prover::new(program.graph(), program.target());
-    let proof = prover.prove();
+    let known = options.proof.filter(|proof| proof.doubts.is_empty());
+    let proof = known.cloned().unwrap_or_else(|| prover.prove());
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
     let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
     if !proof.doubts.is_empty() {
@@ -109,6 +118,21 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
         rest_proved,
         ranges: proof.ranges,
     }
+}
+
+/// Runs `program` op by op on `inputs`, as a machine with these `habits` does, and gives the ops whose
+/// faults do harm. Unlike a kernel, this sees integers wrap, and whether an overflow is absorbed.
+///
+/// Gives `None` if the inputs do not fit the program.
+pub fn replay(program: &Program, inputs: &[Tensor], habits: Option<u64>) -> Option<Vec<NodeId>> {
+    let data = draw::given(program.graph(), inputs)?;
+    let mut unlimited = usize::MAX;
+    let trial = trial::Runner::new(program, habits)?.run(&data, &mut unlimited)?;
+    Some(
+        search::sightings(program.graph(), &trial)
+            .into_keys()
+            .collect(),
+    )
 }
 
 /// For each node, whether it is one of `roots` or depends on one.

@@ -31,6 +31,17 @@ pub fn position(shape: &[usize], mut offset: usize) -> Index {
     index
 }
 
+/// Moves `index` to the next position of `shape` in row-major order.
+fn advance(index: &mut [usize], shape: &[usize]) {
+    for (entry, &size) in index.iter_mut().zip(shape).rev() {
+        *entry += 1;
+        if *entry < size {
+            return;
+        }
+        *entry = 0;
+    }
+}
+
 /// The inverse of [`position`]. A position past the end of an axis is taken as its last.
 pub fn offset(shape: &[usize], index: &[usize]) -> usize {
     let axes = shape.iter().zip(index);
@@ -44,14 +55,18 @@ impl<T: Copy> Padded<T> {
         block: &[usize],
         mut element: impl FnMut(&[usize]) -> T,
     ) -> Self {
-        let block: Index = block
-            .iter()
-            .zip(shape)
-            .map(|(&own, &size)| own.max(1).min(size))
-            .collect();
-        let values = (0..count(&block)).map(|at| element(&position(&block, at)));
+        let mut block = Index::from_slice(&block[..shape.len()]);
+        for (own, &size) in block.iter_mut().zip(shape) {
+            *own = (*own).max(1).min(size);
+        }
+        let mut index = Index::from_elem(0, block.len());
+        let values = (0..count(&block)).map(|_| {
+            let value = element(&index);
+            advance(&mut index, &block);
+            value
+        });
         Self {
-            shape: shape.into(),
+            shape: Index::from_slice(shape),
             values: values.collect(),
             block,
         }
@@ -83,7 +98,7 @@ impl<T: Copy> Padded<T> {
     pub fn reduce(&self, axis: usize, identity: T, mut combine: impl FnMut(T, T) -> T) -> Self {
         let (size, stored) = (self.shape[axis], self.block[axis]);
         Self::from_fn(&with(&self.shape, axis, 1), &self.block, |index| {
-            let mut row: Vec<_> = (0..stored)
+            let mut row: SmallVec<[T; 4]> = (0..stored)
                 .map(|at| self.get(&with(index, axis, at)))
                 .collect();
             if let Some(last) = row.last_mut() {
@@ -112,7 +127,7 @@ impl<T: Copy> Padded<T> {
 
 /// `index` with another entry for one axis.
 pub fn with(index: &[usize], axis: usize, entry: usize) -> Index {
-    let mut index: Index = index.into();
+    let mut index = Index::from_slice(index);
     index[axis] = entry;
     index
 }

@@ -71,7 +71,7 @@ pub struct Report {
     pub safe_ranges: Vec<SafeRange>,
     /// Whether every op is proved except those whose finding is [`Kind::ResultTooLarge`].
     pub rest_proved: bool,
-    /// For each node of the program, bounds on its value wherever nothing before it has faulted.
+    /// For each node of the program, bounds on its value at the inputs where no op up to it can fault.
     #[serde(skip)]
     pub ranges: Vec<Option<Interval>>,
 }

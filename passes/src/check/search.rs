@@ -1,6 +1,6 @@
 //! Looks for inputs at which a program faults.
 
-use super::draw::{Draws, decimals};
+use super::draw::{self, Draws, Tried, decimals};
 use super::padded::{Index, position};
 use super::prover::Prover;
 use super::trial::{Data, Element, Runner, Trial};
@@ -41,6 +41,25 @@ pub struct Hit {
     pub runner: Rc<Runner>,
     /// Whether the data is the user's.
     pub is_given: bool,
+}
+
+impl Hit {
+    /// Whether the fault spoils a result that fits, so that no hit could show it better.
+    fn is_plain(&self) -> bool {
+        self.sighting.showing == Showing::Wrong
+    }
+
+    /// Whether a better hit would make the same kind of finding. One whose result is too large would not.
+    fn is_decisive(&self) -> bool {
+        let Sighting {
+            showing,
+            element,
+            fault,
+            ..
+        } = self.sighting;
+        let has_no_value = !element.guess.is_finite() && fault != Fault::Overflow;
+        showing != Showing::NoResult || has_no_value
+    }
 }
 
 /// The best sighting of each op that faulted in `trial`.
@@ -115,8 +134,9 @@ fn showing(element: Element, dtype: DType) -> Showing {
 pub struct Search<'a> {
     program: &'a Program,
     doubts: &'a [Doubt],
-    draws: Draws<'a>,
     budget: usize,
+    /// What the present runner has been given.
+    tried: Tried,
     /// The best hit at each op, in the order found.
     hits: Vec<Hit>,
 }
@@ -128,70 +148,66 @@ impl<'a> Search<'a> {
     const HABITS: u64 = 24;
 
     pub fn new(program: &'a Program, doubts: &'a [Doubt]) -> Self {
-        let graph = program.graph();
         Self {
             program,
             doubts,
-            draws: Draws::new(graph),
             budget: 0,
+            tried: Tried::default(),
             hits: Vec::new(),
         }
     }
 
     /// Tries `given` and then its own draws. Habits are tried only if the default machine never faults.
     pub fn run(mut self, prover: &mut Prover<'_>, given: Option<&[actlow_ir::Tensor]>) -> Vec<Hit> {
+        let graph = self.program.graph();
         let Some(default) = Runner::new(self.program, None).map(Rc::new) else {
             return Vec::new();
         };
-        if let Some(data) = given.and_then(|tensors| self.draws.given(tensors)) {
+        if let Some(data) = given.and_then(|tensors| draw::given(graph, tensors)) {
             self.budget = usize::MAX;
-            self.attempt(&default, data);
+            self.attempt(&default, &data);
             self.hits.iter_mut().for_each(|hit| hit.is_given = true);
         }
-        self.budget = budget(self.program.graph());
-        let mut likely = self.draws.plain(1);
-        self.attempt_all(&default, likely.iter().cloned());
-        if !self.is_done() {
-            let more = self
-                .suspects(prover)
-                .into_iter()
-                .chain(self.draws.plain(u64::MAX));
-            let tried = likely.len();
-            likely.extend(more);
-            self.attempt_all(&default, likely[tried..].iter().cloned());
-            self.attempt_mixtures(&default, Self::MIXTURES);
+        self.budget = budget(graph);
+        let mut draws = Draws::new(graph);
+        let mut likely = self.attempt_all(&default, draws.plain(1));
+        if !self.is_settled(Hit::is_plain) {
+            let suspects = self.suspects(prover, &draws).into_iter();
+            likely.extend(self.attempt_all(&default, suspects.chain(draws.plain(u64::MAX))));
+            self.attempt_mixtures(&default, &mut draws, Self::MIXTURES);
         }
-        self.budget = budget(self.program.graph());
+        self.budget = budget(graph);
         for seed in 0..Self::HABITS {
-            let cost = 8 * self.program.graph().nodes().len();
+            let cost = 8 * graph.nodes().len();
             if !self.hits.is_empty() || self.budget < cost {
                 break;
             }
             self.budget -= cost;
             if let Some(runner) = Runner::new(self.program, Some(seed)).map(Rc::new) {
+                self.tried = Tried::default();
                 self.attempt_all(&runner, likely.iter().cloned());
-                self.attempt_mixtures(&runner, Self::MIXTURES / 10);
+                self.attempt_mixtures(&runner, &mut draws, Self::MIXTURES / 10);
             }
         }
         self.hits
     }
 
-    /// Whether every doubt has a hit, or follows from one, that no other could better.
-    fn is_done(&self) -> bool {
-        let is_plain = |hit: &&Hit| hit.sighting.showing == Showing::Wrong;
-        let plain: Vec<_> = self
-            .hits
-            .iter()
-            .filter(is_plain)
-            .map(|hit| hit.node)
-            .collect();
-        let spoiled = super::downstream(self.program.graph(), plain.iter().copied());
-        plain.len() >= Self::MOST_HITS
+    /// Whether every doubt has a hit that is `good`, or follows from one.
+    fn is_settled(&self, good: fn(&Hit) -> bool) -> bool {
+        let good = self.hits.iter().filter(|hit| good(hit));
+        let spoiled = super::downstream(self.program.graph(), good.clone().map(|hit| hit.node));
+        good.count() >= Self::MOST_HITS
             || self.doubts.iter().all(|doubt| spoiled[doubt.node.index()])
     }
 
+    /// Whether every doubt has a hit of its own that no other could better.
+    fn is_done(&self) -> bool {
+        let shows = |hit: &Hit, doubt: &Doubt| hit.node == doubt.node && hit.is_plain();
+        (self.doubts.iter()).all(|doubt| self.hits.iter().any(|hit| shows(hit, doubt)))
+    }
+
     /// Data at the edges of the cases that the prover could not settle.
-    fn suspects(&self, prover: &mut Prover<'_>) -> Vec<Data> {
+    fn suspects(&self, prover: &mut Prover<'_>, draws: &Draws<'_>) -> Vec<Data> {
         let inputs = self.program.graph().inputs();
         let mut all = Vec::new();
         for doubt in self.doubts.iter().take(4) {
@@ -211,30 +227,47 @@ impl<'a> Search<'a> {
                 (0..tries.iter().map(Vec::len).max().unwrap_or(0)).map(|attempt| {
                     let value =
                         |own: &[f64]| own.get(attempt).or(own.first()).copied().unwrap_or(1.0);
-                    self.draws
-                        .data(self.draws.sizes(1), 1, |input, _| value(&tries[input]))
+                    draws.data(draws.sizes(1), 1, |input, _| value(&tries[input]))
                 }),
             );
         }
         all
     }
 
-    fn attempt_all(&mut self, runner: &Rc<Runner>, all: impl Iterator<Item = Data>) {
-        all.for_each(|data| self.attempt(runner, data));
-    }
-
-    fn attempt_mixtures(&mut self, runner: &Rc<Runner>, count: usize) {
-        for attempt in 0..count {
-            if attempt % 32 == 0 && self.is_done() {
+    /// Tries each of `all` that is new, until all is done, and returns those.
+    fn attempt_all(&mut self, runner: &Rc<Runner>, all: impl Iterator<Item = Data>) -> Vec<Data> {
+        let mut new = Vec::new();
+        for data in all {
+            if self.is_done() || self.budget == 0 {
                 break;
             }
-            let data = self.draws.mixed(attempt % 2 == 0);
-            self.attempt(runner, data);
+            if self.tried.insert(&data) {
+                self.attempt(runner, &data);
+                new.push(data);
+            }
+        }
+        new
+    }
+
+    /// Tries up to `count` mixtures. Most are spent only while they could change the findings' kinds.
+    fn attempt_mixtures(&mut self, runner: &Rc<Runner>, draws: &mut Draws<'_>, count: usize) {
+        const ROUND: usize = 32;
+        for start in (0..count).step_by(ROUND) {
+            let good = if start < 2 * ROUND {
+                Hit::is_plain
+            } else {
+                Hit::is_decisive
+            };
+            if self.is_settled(good) {
+                break;
+            }
+            let round = start..count.min(start + ROUND);
+            self.attempt_all(runner, round.map(|attempt| draws.mixed(attempt % 2 == 0)));
         }
     }
 
-    fn attempt(&mut self, runner: &Rc<Runner>, data: Data) {
-        let Some(trial) = runner.run(&data, &mut self.budget) else {
+    fn attempt(&mut self, runner: &Rc<Runner>, data: &Data) {
+        let Some(trial) = runner.run(data, &mut self.budget) else {
             return;
         };
         for (node, sighting) in sightings(self.program.graph(), &trial) {

@@ -16,6 +16,7 @@ const THOROUGH: Options<'_> = Options {
     simulate: None,
     warnings: true,
     safe_ranges: true,
+    proof: None,
 };
 
 /// Statements are separated by `;`, and `@` reduces the last axis and keeps it.
@@ -321,8 +322,7 @@ fn narrow_faults_are_found() {
 /// A sharper checker shows up as a change here.
 #[test]
 fn what_is_safe_and_not_proved() {
-    let source = "input x: f32[4, 4] in [-10, 10]; \
-                  output y = softmax(where(iota([4, 4], 1) <= iota([4, 4], 0), x, -inf), axis=-1)";
+    let source = "input x: f32[r, 16] in [-100, 100]; output y = exp(mean(x, @) - max(x, @))";
     let report = judge(source, "ptx", &Options::default());
     assert_eq!(report.verdict, Verdict::Unproved);
     assert!(
@@ -523,6 +523,160 @@ fn relations_end_where_their_conditions_do() {
         for target in targets.split(' ') {
             let verdict = judge(source, target, &Options::default()).verdict;
             assert_ne!(verdict, Verdict::Proved, "{source} on {target}");
+        }
+    }
+}
+
+#[test]
+fn every_row_attains_its_landmarks() {
+    let logits = "input x: f32[n, n] in [-1e4, 1e4]; i = iota([n, n], 0); j = iota([n, n], 1)";
+    let graphs = |cases: &[(&'static str, &str)]| -> Vec<_> {
+        let whole = |&(targets, rest)| (targets, format!("{logits}; {rest}"));
+        cases.iter().map(whole).collect()
+    };
+    let attained = graphs(&[
+        (
+            ALL,
+            "output y = log(sum(exp(x - broadcast_to(max(x, @), [n, n])), @))",
+        ),
+        (
+            ALL,
+            "output y = log(sum(exp(transpose(x - max(x, @), perm=[1, 0])), axis=0))",
+        ),
+        (
+            ALL,
+            "output y = log(sum(exp(x - max(max(x, @), axis=0, keepdims=true))))",
+        ),
+        (ALL, "output y = log(max(softmax(x, axis=-1), @))"),
+        (ALL, "output y = 1 / sum(cast(j <= i, f32), @)"),
+        (IEEE, "output y = softmax(where(j <= i, x, -inf), axis=-1)"),
+        (IEEE, "output y = logsumexp(x + where(j > i, -inf, 0), @)"),
+        (
+            IEEE,
+            "m = where(x > 0, x, -inf); output y = exp(m - maximum(max(m, @), -1e30))",
+        ),
+    ]);
+    let missed = graphs(&[
+        (
+            ALL,
+            "output y = log(sum(exp(transpose(x - max(x, @), perm=[1, 0])), axis=1))",
+        ),
+        (
+            ALL,
+            "output y = log(sum(exp(x - max(max(x, @), axis=0, keepdims=true)), @))",
+        ),
+        (ALL, "output y = log(min(softmax(x, axis=-1), @))"),
+        (ALL, "output y = 1 / sum(cast(j < i, f32), @)"),
+        (IEEE, "output y = softmax(where(j < i, x, -inf), axis=-1)"),
+        (IEEE, "output y = softmax(where(j <= 0, x, -inf), axis=0)"),
+    ]);
+    for (verdict, cases) in [(Verdict::Proved, attained), (Verdict::Refuted, missed)] {
+        expect(
+            verdict,
+            &Vec::from_iter(cases.iter().map(|(targets, it)| (*targets, &**it))),
+        );
+    }
+}
+
+#[test]
+fn a_comparison_orders_its_operands() {
+    let pair = "input a: f32[n] in [-1e4, 1e4]; input b: f32[n] in [-1e4, 1e4]";
+    let [safe, swapped] =
+        [">", "<"].map(|op| format!("{pair}; output y = exp(where(a {op} b, b - a, a - b))"));
+    let root = format!("{pair}; output y = where(a > b, sqrt(a - b), 0)");
+    expect(Verdict::Proved, &[(ALL, &safe), ("ptx", &root)]);
+    expect(Verdict::Refuted, &[(ALL, &swapped), (FAST, &root)]);
+}
+
+#[test]
+fn a_half_precision_layer_norm_in_f32_is_proved() {
+    let source = "input x: f16[r, 768]; output y = cast(layer_norm(cast(x, f32)), f16)";
+    expect(Verdict::Proved, &[(ALL, source)]);
+}
+
+#[test]
+fn an_overflow_is_absorbed_across_a_layout_op() {
+    let moved = "input x: f32[r, n]; e = transpose(exp(x), perm=[1, 0])";
+    expect(
+        Verdict::Proved,
+        &[(IEEE, &format!("{moved}; output y = 1 / (1 + e)"))],
+    );
+    expect(
+        Verdict::Refuted,
+        &[(IEEE, &format!("{moved}; output y = 1 + e"))],
+    );
+}
+
+/// Rounded toward zero, each product stops at the largest float, and the last is only about 3.4.
+#[test]
+fn an_overflow_that_saturates_is_not_absorbed() {
+    let source = "input x: f32[n] in [1e30, 2e30]; output y = 1 / (x * x * x * 1e-38)";
+    assert_ne!(
+        judge(source, "metal-safe", &Options::default()).verdict,
+        Verdict::Proved
+    );
+    expect(Verdict::Proved, &[("ptx", source)]);
+}
+
+#[test]
+fn an_infinity_from_literals_is_a_fault() {
+    let sources = [
+        "output y = x + exp(1000)",
+        "output y = x + log(0)",
+        "output y = softplus(x, 0)",
+    ];
+    for source in sources.map(|it| format!("input x: f32[n] in [0, 1]; {it}")) {
+        expect(Verdict::Refuted, &[(ALL, &source)]);
+        let lowered = crate::lower(&parse(&source), &Target::metal()).unwrap();
+        assert_ne!(lowered.proof.doubts, [], "{source}");
+    }
+}
+
+/// Cases clear the division, although its tree as a whole has no error bound.
+#[test]
+fn a_tree_without_an_error_bound_still_has_values() {
+    let tree = "input x: f32[n] in [2.4e-38, 1.3e9]; v = x * 1e20 + x * 1e20; q = v * x / v";
+    assert!(range(&format!("{tree}; output y = q"), "wgsl").contains(1.0));
+    expect(
+        Verdict::Refuted,
+        &[(FAST, &format!("{tree}; output y = exp(q)"))],
+    );
+}
+
+#[test]
+fn bounds_hold_a_subnormal_that_is_flushed_on_its_way_through() {
+    let source = "input x: f16[n] in [1e-7, 1]; output y = where(x > 0.5, 1, x)";
+    assert_eq!(range(source, "metal").lo, 0.0);
+    assert!(range(source, "ptx").lo > 0.0);
+}
+
+#[test]
+fn an_integer_that_wraps_needs_no_kernel_to_confirm_it() {
+    let options = Options {
+        simulate: Some(&|_, _, _| false),
+        ..Options::default()
+    };
+    let report = judge("input i: i32[8]; output y = sum(i)", "ptx", &options);
+    assert_eq!(
+        (report.verdict, report.findings[0].kind),
+        (Verdict::Refuted, Kind::ResultTooLarge)
+    );
+}
+
+#[test]
+fn stored_data_is_compared_with_the_exact_literal() {
+    // The nearest f32 is above 0.1, and below 0.7.
+    for (literal, truths) in [(0.1_f32, [0, 0, 1, 1, 0, 1]), (0.7, [1, 1, 0, 0, 0, 1])] {
+        for (op, truth) in ["<", "<=", ">", ">=", "==", "!="].into_iter().zip(truths) {
+            let promise = format!("input x: f32[n] in [{literal}, {literal}]");
+            let graph = parse(&format!("{promise}; output y = x {op} {literal}"));
+            let program = crate::expand::lowered(&graph, &Target::metal()).unwrap();
+            let range = prove(&program).ranges[program.graph().outputs()[0].node.index()];
+            assert_eq!(
+                range,
+                Some(Interval::point(truth.into())),
+                "x {op} {literal}"
+            );
         }
     }
 }

@@ -46,12 +46,21 @@ impl Prover<'_> {
         if !self.rules.target.defines_non_finite {
             row.terms.floats.infinite = [false; 2];
         }
+        let mut reached = row.terms.floats;
         let mut is_empty = row.count.finite().zero;
         match node.op {
             Op::Reduce(Fold::Sum, _) => {
-                row.attained = self.at_peak(operand, axes).meet(row.attained)
+                let attained = self.attained(operand, axes).into_iter();
+                let finite = attained.filter(|it| it.is_plain()).map(|it| it.finite);
+                let size = |values: &Reals| values.span().least_magnitude();
+                let largest = finite.max_by(|a, b| size(a).total_cmp(&size(b)));
+                row.attained = row.attained.meet(largest.unwrap_or(Reals::ALL));
             }
-            Op::Reduce(..) => {}
+            Op::Reduce(..) => {
+                for attained in self.attained(operand, axes) {
+                    reached = reached.meet(attained.beyond(fold));
+                }
+            }
             _ => {
                 row.count = Interval::new(1.0, longest.max(1.0)).into();
                 is_empty = matches!(
@@ -68,7 +77,7 @@ impl Prover<'_> {
         }
         let mut value = match fold {
             Fold::Sum => self.sum(&row, &mut effect),
-            _ => extreme(fold, &row, self.rules.target.flushes),
+            _ => extreme(fold, &row, self.rules.target.flushes).with_floats(reached),
         };
         if is_empty {
             value = value
@@ -230,6 +239,9 @@ impl Prover<'_> {
         let mut effect = Effect::default();
         if !decay.is_plain() || !row.terms.floats.is_plain() {
             effect.add(Effect::wrong(Some(Kind::NonFinite)));
+            if self.rules.target.defines_non_finite {
+                effect.add(Floats::admitting(row.dtype, Interval::ALL));
+            }
         } else if self.rules.round(row.dtype, weights).fault.is_some() {
             effect.add(Effect::wrong(Some(Kind::Overflow)));
         }

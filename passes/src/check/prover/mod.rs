@@ -3,11 +3,14 @@
 //! - [`sets`] and [`rules`] bound one op at a time under the target's error bounds.
 //! - [`regroup`] covers every regrouping of a tree of `+ - * /`.
 //! - [`relations`] remember how a value depends on earlier ones, across reductions too.
+//! - [`attained`] finds values that every row takes somewhere.
 //! - [`split`] takes cases where an op seems to fault only because correlation was forgotten.
 //!
 //! `docs/proofs.md` lists what it assumes.
 
 mod affine;
+mod attained;
+mod case;
 mod elementwise;
 mod fold;
 mod formula;
@@ -20,6 +23,7 @@ mod rules;
 mod select;
 mod sets;
 mod split;
+mod strategies;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -98,9 +102,12 @@ impl<'a> Prover<'a> {
     pub fn prove(&mut self) -> Proof {
         let mut blamed = vec![false; self.states.len()];
         let mut ranges = vec![None; self.states.len()];
-        for (id, _) in self.graph.live() {
+        for (id, node) in self.graph.live() {
             blamed[id.index()] = self.visit(id);
-            ranges[id.index()] = self.value(id).floats.hull();
+            // Even an op that only moves a subnormal may flush it.
+            let mut floats = self.value(id).floats;
+            floats.finite = self.rules.flushed(node.ty.dtype, floats.finite);
+            ranges[id.index()] = floats.hull();
         }
         // Where infinities are defined, the blame for a spoiled value goes back to its causes.
         let mut doubts = Vec::new();
@@ -108,7 +115,10 @@ impl<'a> Prover<'a> {
             if !blamed[id.index()] {
                 continue;
             }
-            if let Some((kind, regrouped)) = self.states[id.index()].fault {
+            let is_tainted = |arg: &NodeId| self.value(*arg).floats.is_tainted();
+            // Harm is never left without a doubt, even if no rule has owned up to it.
+            let unexplained = (!node.args.iter().any(is_tainted)).then_some((Kind::Invalid, false));
+            if let Some((kind, regrouped)) = self.states[id.index()].fault.or(unexplained) {
                 doubts.push(Doubt {
                     node: id,
                     kind,
@@ -116,7 +126,7 @@ impl<'a> Prover<'a> {
                 });
             }
             for &arg in &node.args {
-                blamed[arg.index()] |= self.value(arg).floats.is_tainted();
+                blamed[arg.index()] |= is_tainted(&arg);
             }
         }
         doubts.reverse();
@@ -133,6 +143,12 @@ impl<'a> Prover<'a> {
         if self.states[id.index()].fault.is_some() {
             self.look_closer(id, Goal::NoFault);
         }
+        if self.is_vacuous(id) {
+            let anything =
+                Floats::admitting(self.graph[id].ty.dtype, Interval::symmetric(f64::MAX));
+            self.states[id.index()] = State::new(anything, Some(Kind::Invalid));
+        }
+        self.structure.roles[id.index()].cleared = self.states[id.index()].fault.is_none();
         if !self.rules.target.defines_non_finite || self.role(id).in_tree {
             return self.states[id.index()].fault.is_some();
         }
@@ -141,11 +157,23 @@ impl<'a> Prover<'a> {
         if is_first_wrong && self.states[id.index()].fault.is_none() {
             self.look_closer(id, Goal::NotWrong);
         }
-        let harms = |this: &Self| this.role(id).is_sink && this.value(id).floats.is_tainted();
-        if harms(self) {
+        let Role {
+            is_sink, is_moved, ..
+        } = self.role(id);
+        if (is_sink || is_moved) && self.value(id).floats.is_tainted() {
             self.look_closer(id, Goal::Untainted);
         }
-        harms(self)
+        let floats = self.value(id).floats;
+        is_sink && floats.is_tainted() || is_moved && floats.wrong
+    }
+
+    /// Whether an op that does not fault is left with no value for operands that have some. Only a
+    /// mistaken rule could say so, and all that follows would then be proved.
+    fn is_vacuous(&self, id: NodeId) -> bool {
+        let has_values = |id: &NodeId| self.value(*id).floats.hull().is_some();
+        self.value(id).floats == Floats::default()
+            && self.states[id.index()].fault.is_none()
+            && self.graph[id].args.iter().all(has_values)
     }
 
     /// The state of any node but a fold, from those of its operands.
@@ -251,19 +279,21 @@ impl<'a> Prover<'a> {
                 first.moved(|axis| kept.iter().find(|pair| pair.0 == axis).map(|pair| pair.1))
             }
             _ => {
-                let parts = node
-                    .args
-                    .iter()
-                    .map(|&arg| self.value(arg).floats.untainted());
+                let parts = node.args.iter().map(|&arg| self.operand(arg).floats);
                 parts.fold(Floats::default(), Floats::union).into()
             }
         }
     }
 
-    /// A sink as its reader sees it. Whatever spoiled it has been blamed already.
+    /// A value as a layout op passes it on, without the faults that have been blamed already.
     fn operand(&self, id: NodeId) -> Known {
-        let value = self.value(id);
-        value.clone().with_floats(value.floats.untainted())
+        let value = self.value(id).clone();
+        let floats = value.floats;
+        if self.role(id).is_sink || floats.wrong {
+            value.with_floats(floats.untainted())
+        } else {
+            value
+        }
     }
 
     fn value(&self, id: NodeId) -> &Known {

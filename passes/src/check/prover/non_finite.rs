@@ -2,8 +2,8 @@
 
 use super::rules::{Effect, Rules};
 use super::sets::{Floats, SIGNS, overlap};
-use crate::check::{HARMLESS, Kind};
-use actlow_ir::target::Builtin;
+use crate::check::{Kind, harmless_near};
+use actlow_ir::target::{Accuracy, Builtin};
 use actlow_ir::{DType, Func, Interval};
 use smallvec::SmallVec;
 
@@ -59,9 +59,18 @@ impl Rules<'_> {
             real.into()
         } else if real.magnitude().is_infinite() && real.least_magnitude() >= 1.0 {
             let rounded = real.least_magnitude() * (1.0 - 2.0 * DType::Bf16.epsilon());
-            Effect::spilled(real.hi, rounded, None)
+            let saturates = builtin.accuracy == Accuracy::Rounded
+                && reals
+                    .iter()
+                    .all(|it| self.may_saturate(it.least_magnitude()));
+            let most = if saturates {
+                DType::F32.largest()
+            } else {
+                f64::MAX
+            };
+            Effect::spilled(real.hi, rounded.min(most), None)
         } else if real.magnitude().is_finite()
-            && real.hi - real.lo <= HARMLESS + 32.0 * f64::EPSILON * real.magnitude()
+            && real.hi - real.lo <= harmless_near(real.magnitude())
         {
             let largest = Interval::point(DType::F32.largest());
             self.stray(func, builtin.accuracy, largest, real.into())
@@ -79,8 +88,7 @@ fn corners(func: Func, pieces: [Piece; 3]) -> impl Iterator<Item = f64> {
 
 /// Applies `func` where an operand is an infinity that is meant, and none has overflowed.
 pub fn on_infinities(func: Func, pieces: [Piece; 3]) -> Effect {
-    // Only a power is not monotonic between the corners.
-    if func == Func::Pow || corners(func, pieces).any(f64::is_nan) {
+    if corners(func, pieces).any(f64::is_nan) {
         return Effect::wrong(Some(Kind::Invalid));
     }
     let range = corners(func, pieces)

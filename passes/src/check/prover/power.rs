@@ -23,7 +23,7 @@ pub struct Power {
 
 /// A product of upper bounds, in which an absent bound stays absent.
 fn times(a: f64, b: f64) -> f64 {
-    if a == INFINITY || b == INFINITY {
+    if !a.is_finite() || !b.is_finite() {
         INFINITY
     } else if a == 0.0 || b == 0.0 {
         0.0

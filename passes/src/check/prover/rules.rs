@@ -217,9 +217,20 @@ impl Rules<'_> {
         compound(by_formula.fold(direct, f64::max), narrowing)
     }
 
+    /// Whether an overflow of at least this magnitude may have been rounded toward zero, to the
+    /// largest finite value. Later roundings may then do the same.
+    pub fn may_saturate(self, least: f64) -> bool {
+        self.target.rounding != Rounding::Nearest && least <= DType::F32.largest()
+    }
+
     fn narrow(self, dtype: DType, wide: Effect) -> Effect {
         let mut effect = wide;
         effect.floats.finite = Reals::NONE;
+        for least in effect.floats.spilled.iter_mut().flatten() {
+            if self.may_saturate(*least) {
+                *least = least.min(dtype.largest());
+            }
+        }
         effect.add(self.round(dtype, wide.floats.finite));
         effect
     }
@@ -234,8 +245,21 @@ impl Rules<'_> {
         match call.func {
             Func::IsInf if spilled => Effect::wrong(None),
             Func::IsInf => Interval::point(f64::from(!finite)).into(),
+            func if !finite && !spilled && has_no_agreed_value(func, reals) => {
+                let mut effect = Effect::wrong(Some(Kind::Invalid));
+                effect.add(Floats {
+                    infinite: [true; 2],
+                    ..Interval::new(0.0, 1.0).into()
+                });
+                effect
+            }
             func if call.dtype.is_float() && is_invalid(func, reals) => {
-                Effect::wrong((!spilled).then_some(Kind::Invalid))
+                let mut effect = Effect::wrong((!spilled).then_some(Kind::Invalid));
+                // A negative base still has its whole powers.
+                if func == Func::Pow && finite && reals[1].lo.ceil() <= reals[1].hi {
+                    effect.add(self.on_finite(call, builtin, reals));
+                }
+                effect
             }
             _ if finite => self.on_finite(call, builtin, reals),
             func if spilled => self.absorb(func, builtin, pieces),
@@ -334,10 +358,15 @@ fn is_invalid(func: Func, [a, b, _]: [Interval; 3]) -> bool {
     match func {
         Func::Log | Func::Log2 | Func::Sqrt | Func::Rsqrt => a.lo < 0.0,
         Func::Pow => a.lo < 0.0 && (b.lo != b.hi || b.lo.fract() != 0.0),
-        // An infinity over zero takes the sign of that zero, which is not known.
         Func::Div => b.magnitude() == 0.0 && !a.magnitude().is_normal(),
         _ => false,
     }
+}
+
+/// Whether a proof should not rest on what `func` gives for an infinity: targets do not list their
+/// special powers, and a quotient by zero takes the sign of that zero.
+fn has_no_agreed_value(func: Func, [_, b, _]: [Interval; 3]) -> bool {
+    func == Func::Pow || func == Func::Div && b.magnitude() == 0.0
 }
 
 /// The exact infinities that finite operands give, if they do. A zero may have either sign.

@@ -1,6 +1,6 @@
 //! The sets of values that the prover computes with.
 
-use actlow_ir::{DType, Func, Interval};
+use actlow_ir::{DType, Fold, Func, Interval};
 
 /// The signs of the two sides of zero, in the order in which sets store them.
 pub const SIGNS: [f64; 2] = [-1.0, 1.0];
@@ -26,6 +26,8 @@ pub struct Reals {
 
 impl From<Interval> for Reals {
     fn from(Interval { lo, hi }: Interval) -> Self {
+        // A NaN, as from `0 * ∞`, is no bound. It must not empty the set, which would prove anything.
+        let (lo, hi) = (lo.max(f64::NEG_INFINITY), hi.min(f64::INFINITY));
         let beyond_zero = |near: f64, far: f64| {
             (far > 0.0 && near <= far).then(|| Interval::new(near.max(Self::LEAST).min(far), far))
         };
@@ -221,6 +223,19 @@ impl Floats {
         let infinities = (0..2).filter(|&side| self.infinite[side]);
         let infinities = infinities.map(|side| Interval::point(SIGNS[side] * f64::INFINITY));
         (self.finite.pieces().chain(infinities)).reduce(Interval::hull)
+    }
+
+    /// The values that are at least some member, for `Max`, or at most.
+    pub fn beyond(self, fold: Fold) -> Self {
+        let Interval { lo, hi } = self.hull().unwrap_or(Interval::ALL);
+        let range = match fold {
+            Fold::Max => Interval::new(lo.min(f64::MAX), f64::INFINITY),
+            _ => Interval::new(f64::NEG_INFINITY, hi.max(f64::MIN)),
+        };
+        Self {
+            infinite: [range.lo, range.hi].map(f64::is_infinite),
+            ..range.into()
+        }
     }
 
     pub fn union(self, other: Self) -> Self {

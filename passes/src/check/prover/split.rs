@@ -1,10 +1,10 @@
-//! Taking cases, to recover the correlation between the operands of elementwise ops.
+//! Splitting into cases until each is proved, to recover the correlation between the operands of
+//! elementwise ops.
 
+use super::Prover;
+use super::case::{Assumption, Case, Cone, Replay, narrow};
 use super::sets::{Floats, Reals};
-use super::structure::is_elementwise;
-use super::{Prover, State};
-use actlow_ir::{Axes, DType, Fold, Func, Interval, NodeId, Op};
-use std::collections::{BTreeMap, BTreeSet};
+use actlow_ir::{DType, Interval, NodeId, Op};
 
 /// What must hold of a node in every case.
 #[derive(Clone, Copy)]
@@ -17,33 +17,8 @@ pub enum Goal {
     Untainted,
 }
 
-/// What one case supposes of a node.
-#[derive(Clone, Copy)]
-enum Assumption {
-    /// It has one of these values.
-    Among(Floats),
-    /// It is equal to this node, which it picks.
-    Picks(NodeId),
-}
-
-type Case = Vec<(NodeId, Assumption)>;
-
-/// The elementwise ops that lead to a node. They all work on the same position.
-struct Cone {
-    root: NodeId,
-    /// The ops and their operands, with how often each is used here.
-    uses: BTreeMap<NodeId, u32>,
-    /// The first op. Nodes before it are only operands.
-    first: NodeId,
-}
-
-/// The nodes to evaluate anew in each case, with what is known of them in all cases.
-type Replay = Vec<(NodeId, State)>;
-
 impl Prover<'_> {
-    const MOST_OPS: usize = 128;
     const MOST_CASES: usize = 400;
-    const MOST_CHOICES: usize = 32;
 
     /// Tries to reach `goal` by cases, and keeps what they show if it does.
     pub(super) fn look_closer(&mut self, id: NodeId, goal: Goal) {
@@ -81,142 +56,9 @@ impl Prover<'_> {
             .flatten()
             .filter_map(|(id, assumption)| match assumption {
                 Assumption::Among(values) => input(id).zip(values.hull()),
-                Assumption::Picks(_) => None,
+                _ => None,
             });
         ranges.collect()
-    }
-
-    /// The values of `id` at the positions along `axes` where a maximum or minimum that it depends
-    /// on is attained. Every row has such a position.
-    pub(super) fn at_peak(&mut self, id: NodeId, axes: Axes) -> Reals {
-        let cone = self.cone(id);
-        let peak = cone.uses.keys().rev().find_map(|&leaf| {
-            let node = match &self.graph[leaf] {
-                scalar if scalar.op == Op::Reshape && scalar.ty.rank() == 0 => {
-                    &self.graph[scalar.args[0]]
-                }
-                node => node,
-            };
-            let Op::Reduce(Fold::Max | Fold::Min, own) = node.op else {
-                return None;
-            };
-            let operand = &self.graph[node.args[0]].ty;
-            let aligned = operand.shape == self.graph[id].ty.shape && own.without(axes).is_empty();
-            aligned.then_some((leaf, Assumption::Picks(node.args[0])))
-        });
-        let Some(peak) = peak.filter(|_| self.value(id).floats.infinite == [false; 2]) else {
-            return Reals::ALL;
-        };
-        let replay = self.replay(&cone, &[peak]);
-        self.suppose(&replay, &[peak]);
-        let values = self.read(id, self.rules.target.flushes).finite();
-        self.restore(replay);
-        if values.is_empty() {
-            Reals::ALL
-        } else {
-            values
-        }
-    }
-
-    fn cone(&self, root: NodeId) -> Cone {
-        let mut cone = Cone {
-            root,
-            uses: [(root, 0)].into(),
-            first: root,
-        };
-        let mut next = Some(root);
-        for _ in 0..Self::MOST_OPS {
-            let Some(id) = next else { break };
-            let node = &self.graph[id];
-            if is_elementwise(node) {
-                let operands: BTreeSet<_> = node.args.iter().copied().collect();
-                operands
-                    .into_iter()
-                    .for_each(|arg| *cone.uses.entry(arg).or_default() += 1);
-            }
-            cone.first = id;
-            next = cone.uses.range(..id).next_back().map(|(&id, _)| id);
-        }
-        cone
-    }
-
-    fn operands_in(&self, cone: &Cone, id: NodeId) -> &[NodeId] {
-        let node = &self.graph[id];
-        if id >= cone.first && is_elementwise(node) {
-            &node.args
-        } else {
-            &[]
-        }
-    }
-
-    /// Lists of cases, each of which covers everything.
-    fn strategies(&self, cone: &Cone) -> Vec<Vec<Case>> {
-        // Correlation starts at the earliest shared nodes, and a later one may sum it all up.
-        let (mut earliest, mut later) = (Vec::new(), Vec::new());
-        let mut correlated = BTreeSet::new();
-        for &id in cone.uses.keys() {
-            let follows = self
-                .operands_in(cone, id)
-                .iter()
-                .any(|arg| correlated.contains(arg));
-            if self.is_shared(cone, id) {
-                if follows { &mut later } else { &mut earliest }.push(id);
-            }
-            if follows || self.is_shared(cone, id) {
-                correlated.insert(id);
-            }
-        }
-        let mut strategies = Vec::new();
-        strategies.extend(Some(self.choices(cone, &correlated)).filter(|cases| cases.len() > 1));
-        if !earliest.is_empty() {
-            strategies.push(vec![self.everything(earliest.into_iter().rev().take(4))]);
-        }
-        strategies.extend(
-            later
-                .into_iter()
-                .rev()
-                .take(2)
-                .map(|id| vec![self.everything([id])]),
-        );
-        strategies
-    }
-
-    /// Whether a node varies, and reaches the root along more than one path.
-    fn is_shared(&self, cone: &Cone, id: NodeId) -> bool {
-        let values = self.states[id.index()].subject().floats;
-        cone.uses[&id] > 1 && !values.is_tainted() && values.hull().is_some_and(|it| it.lo < it.hi)
-    }
-
-    /// A case for each way in which the shared maxima and minima of `correlated` values may pick.
-    fn choices(&self, cone: &Cone, correlated: &BTreeSet<NodeId>) -> Vec<Case> {
-        let mut cases = vec![Case::new()];
-        let mut picked_from = BTreeSet::<NodeId>::new();
-        for &id in cone.uses.keys().rev() {
-            let operands = self.operands_in(cone, id);
-            let chooses = matches!(self.graph[id].op, Op::Map(Func::Max | Func::Min))
-                && (self.is_shared(cone, id) || picked_from.contains(&id))
-                && operands.iter().any(|arg| correlated.contains(arg));
-            if chooses && cases.len() < Self::MOST_CHOICES {
-                picked_from.extend(operands);
-                let picking = |&arg: &NodeId| {
-                    let pick = [(id, Assumption::Picks(arg))];
-                    cases.iter().map(move |case| [&case[..], &pick].concat())
-                };
-                cases = operands.iter().flat_map(picking).collect();
-            }
-        }
-        cases
-    }
-
-    /// The case that lets each of `variables` have any of its values.
-    fn everything(&self, variables: impl IntoIterator<Item = NodeId>) -> Case {
-        let any = |id: NodeId| {
-            (
-                id,
-                Assumption::Among(self.states[id.index()].subject().floats),
-            )
-        };
-        variables.into_iter().map(any).collect()
     }
 
     /// Bisects `cases` until each reaches `goal`. Gives the values of the root's subject and
@@ -275,59 +117,6 @@ impl Prover<'_> {
         }
     }
 
-    fn replay(&self, cone: &Cone, case: &[(NodeId, Assumption)]) -> Replay {
-        let mut affected: BTreeSet<_> = case.iter().map(|&(id, _)| id).collect();
-        for &id in cone.uses.keys() {
-            if self
-                .operands_in(cone, id)
-                .iter()
-                .any(|arg| affected.contains(arg))
-            {
-                affected.insert(id);
-            }
-        }
-        let with_state = |id: NodeId| (id, self.states[id.index()].clone());
-        affected.into_iter().map(with_state).collect()
-    }
-
-    fn restore(&mut self, replay: Replay) {
-        for (id, state) in replay {
-            self.states[id.index()] = state;
-        }
-    }
-
-    /// Evaluates the nodes of `replay` in one case.
-    fn suppose(&mut self, replay: &Replay, case: &[(NodeId, Assumption)]) {
-        for (id, always) in replay {
-            let assumption = case.iter().find(|(own, _)| own == id);
-            let mut state = match assumption {
-                Some((_, Assumption::Among(_))) => always.clone(),
-                _ if !is_elementwise(&self.graph[*id]) => always.clone(),
-                _ => self.step(*id),
-            };
-            state.value.floats = self.surviving(state.value.floats);
-            narrow(&mut state, always.subject().floats);
-            match assumption {
-                Some(&(_, Assumption::Among(values))) => narrow(&mut state, values),
-                Some(&(_, Assumption::Picks(operand))) => self.pick(&mut state, operand),
-                None => {}
-            }
-            self.states[id.index()] = state;
-            self.finish(*id);
-        }
-    }
-
-    /// Makes a maximum or minimum equal to one of the values that it picks from.
-    fn pick(&self, state: &mut State, operand: NodeId) {
-        let mut picked = self.read(operand, self.rules.target.flushes).into_owned();
-        if picked.floats.is_plain() && state.value.floats.is_plain() {
-            picked.floats = picked.floats.meet(state.value.floats);
-            picked.affine.supplement(&state.value.affine);
-            picked.power.supplement(&state.value.power);
-            state.value = picked;
-        }
-    }
-
     /// Splits the widest variable of a case, unless all are down to single values.
     fn bisect(&self, case: &Case) -> Option<Vec<Case>> {
         let splits = case
@@ -362,18 +151,10 @@ fn corners(case: &Case) -> [Case; 2] {
                     Assumption::Among(values.meet(Interval::point([lo, hi][end]).into())),
                 )
             }
-            Assumption::Picks(_) => (id, assumption),
+            _ => (id, assumption),
         };
         case.iter().map(at_end).collect()
     })
-}
-
-fn narrow(state: &mut State, values: Floats) {
-    let known = state
-        .tree
-        .as_mut()
-        .map_or(&mut state.value, |tree| &mut tree.real);
-    known.floats = known.floats.meet(values);
 }
 
 /// The width of a set in ordered bits, and parts that cover it: its pieces, or the halves of its one

@@ -1,6 +1,6 @@
 //! What the prover needs to know of a graph's shape, whatever its values.
 
-use actlow_ir::{Dim, Func, Graph, Node, NodeId, Op, Target};
+use actlow_ir::{Dim, Fold, Func, Graph, Node, NodeId, Op, Target};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -9,13 +9,17 @@ use smallvec::{SmallVec, smallvec};
 pub struct Role {
     /// How many operands it is. Values are correlated only through a node that is several.
     pub uses: u32,
-    /// Whether it is an output, or an operand of an op that is not elementwise. Nothing can absorb
-    /// a fault that gets this far.
+    /// Whether it is an output, or an operand of an op that combines or selects positions. Nothing
+    /// can absorb a fault that gets this far.
     pub is_sink: bool,
+    /// Whether it is an operand of a layout op, which passes an overflow on and no other fault.
+    pub is_moved: bool,
+    /// Whether it is computed, position by position, from a count of positions or a row's extreme.
+    pub has_landmarks: bool,
     /// Whether it is part of a tree that the target may regroup.
     pub in_tree: bool,
-    /// Whether cases have cleared a doubt about it. No finding then covers the rest of its tree, so
-    /// that must still be judged on all its regroupings.
+    /// Whether it is known not to fault, whatever one evaluation says. No finding then covers the
+    /// rest of its tree, so that must still be judged on all its regroupings.
     pub cleared: bool,
     /// Whether its first two operands have a leaf in common, and whether the third has one with them.
     pub shared: [bool; 2],
@@ -37,9 +41,15 @@ impl Structure {
         let mut leaves = vec![Leaves(None); roles.len()];
         let regroups = |node: &Node| (target.regroups || target.fuses) && is_arithmetic(node);
         for (id, node) in graph.live() {
+            let keeps_elements = is_elementwise(node) || node.op.is_layout();
+            roles[id.index()].has_landmarks = match node.op {
+                Op::Iota(_) | Op::Reduce(Fold::Max | Fold::Min, _) => true,
+                _ => keeps_elements && node.args.iter().any(|arg| roles[arg.index()].has_landmarks),
+            };
             for &arg in &node.args {
                 roles[arg.index()].uses += 1;
-                roles[arg.index()].is_sink |= !is_elementwise(node);
+                roles[arg.index()].is_sink |= !keeps_elements;
+                roles[arg.index()].is_moved |= node.op.is_layout();
                 if regroups(node) && regroups(&graph[arg]) {
                     roles[arg.index()].in_tree = true;
                     roles[id.index()].in_tree = true;
@@ -56,7 +66,7 @@ impl Structure {
                 role.in_tree |= matches!(node.op, Op::Map(Func::Div | Func::Fma));
                 (leaves[id.index()], role.shared) = Leaves::under(graph, node, &leaves);
             } else {
-                leaves[id.index()] = Leaves(Some(smallvec![Leaf::of(id, node)]));
+                leaves[id.index()] = Leaves(Some(smallvec![Leaf::of(graph, id)]));
             }
         }
         for output in graph.outputs() {
@@ -90,9 +100,17 @@ enum Leaf {
 }
 
 impl Leaf {
-    fn of(id: NodeId, node: &Node) -> Self {
-        node.constant()
-            .map_or(Self::Node(id), |value| Self::Constant(value.abs()))
+    /// A value and its copies under another shape or type are one to a kernel's compiler.
+    fn of(graph: &Graph, id: NodeId) -> Self {
+        const MOST_COPIES: usize = 8;
+        let original = |&id: &NodeId| match graph[id].op {
+            Op::Broadcast | Op::Reshape | Op::Cast => Some(graph[id].args[0]),
+            _ => None,
+        };
+        let copies = std::iter::successors(Some(id), original).take(MOST_COPIES);
+        let id = copies.last().unwrap_or(id);
+        let constant = graph[id].constant();
+        constant.map_or(Self::Node(id), |value| Self::Constant(value.abs()))
     }
 }
 
@@ -110,7 +128,8 @@ impl Leaves {
             shared[index] = all.include(&known[arg.index()]);
             let multiplies = matches!(node.op, Op::Map(Func::Mul | Func::Div | Func::Fma));
             let mut factors = node.args[..2].iter();
-            if index == 0 && multiplies && factors.any(|&arg| graph[arg].constant().is_some()) {
+            let is_constant = |&arg: &NodeId| matches!(Leaf::of(graph, arg), Leaf::Constant(_));
+            if index == 0 && multiplies && factors.any(is_constant) {
                 all.include(&Self(Some(smallvec![Leaf::Coefficient])));
             }
         }

@@ -1,12 +1,13 @@
 //! The state of an op that its target may regroup with its neighbours.
 
+use super::power::Power;
 use super::regroup::{Grouping, Tree};
-use super::relations::Known;
+use super::relations::{Known, Relations};
 use super::rules::{Call, Rules};
 use super::sets::Reals;
 use super::{Prover, State};
 use crate::check::Kind;
-use actlow_ir::{DType, Func, Interval, Node, NodeId};
+use actlow_ir::{DType, Func, Interval, Node, NodeId, Op};
 use smallvec::SmallVec;
 
 /// A node of a tree. Each use may compute it differently, so only its real value is the same to all.
@@ -17,6 +18,8 @@ pub struct InTree {
     pub bounds: Tree,
     /// What is otherwise known of every computed value.
     pub limit: Reals,
+    /// The relations of every computed value, where the op can only run as it is written.
+    power: Relations<Power>,
 }
 
 impl InTree {
@@ -27,7 +30,12 @@ impl InTree {
         let values = grouping
             .computed((tree, self.real.finite()))
             .meet(self.limit);
-        self.real.inexact(grouping.error(tree), values.into())
+        let mut computed = self.real.inexact(grouping.error(tree), values.into());
+        if !self.power.0.is_empty() {
+            let inferred = std::mem::replace(&mut computed.power, self.power.clone());
+            computed.power.supplement(&inferred);
+        }
+        computed
     }
 }
 
@@ -86,8 +94,26 @@ impl Prover<'_> {
                 real,
                 bounds,
                 limit,
+                power: self.as_square(node),
             })),
             fault,
+        }
+    }
+
+    /// The relations of the square of a sum, which stays whole. Its error is then small beside the
+    /// square wherever that of the sum is small beside the sum.
+    fn as_square(&self, node: &Node) -> Relations<Power> {
+        let is_sum = |id: NodeId| {
+            matches!(
+                self.graph[id].op,
+                Op::Map(Func::Add | Func::Sub | Func::Fma)
+            )
+        };
+        match (&node.op, &node.args[..]) {
+            (Op::Map(Func::Mul), &[a, b]) if a == b && is_sum(a) => {
+                self.map(node, Func::Mul).value.power
+            }
+            _ => Relations::default(),
         }
     }
 

@@ -1,145 +1,19 @@
-//! Runs a program once on a [`Machine`], and follows each fault to the outputs.
+//! The elements of each op's result, and the faults that spoil them.
 
-use super::HARMLESS;
-use super::axes::kept_by_reshape;
-use super::padded::{Index, Padded, count, offset, position, with};
-use actlow_ir::target::{Arranged, Fault, Machine, Outcome};
-use actlow_ir::{DType, Fold, Func, Graph, Node, NodeId, Op, Program, Sizes, philox};
-use smallvec::SmallVec;
+use super::{Data, Element, Runner};
+use crate::check::axes::kept_by_reshape;
+use crate::check::harmless_near;
+use crate::check::padded::{Index, Padded, count, offset, position, with};
+use actlow_ir::target::{Fault, Outcome};
+use actlow_ir::{DType, Fold, Func, Graph, Node, NodeId, Op, philox};
 use std::collections::BTreeMap;
 
-/// A complete set of inputs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Data {
-    pub sizes: Sizes,
-    pub inputs: Vec<Padded<f64>>,
-}
-
-/// One element, as the machine computes it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Element {
-    pub value: f64,
-    /// The same ops in `f64`: a cheap guess at the real value.
-    pub guess: f64,
-    /// The fault that spoiled it.
-    pub cause: Option<(NodeId, Fault)>,
-    /// The op at which it lost its accuracy.
-    pub blurred_at: Option<NodeId>,
-}
-
-impl Element {
-    fn exact(value: f64) -> Self {
-        Self {
-            value,
-            guess: value,
-            ..Self::default()
-        }
-    }
-
-    /// The distance from the guess, in units in the last place.
-    pub fn error(self, dtype: DType) -> f64 {
-        let error = (self.value - self.guess).abs() / dtype.ulp(self.guess);
-        if self.value == self.guess {
-            0.0
-        } else if error.is_nan() {
-            f64::INFINITY
-        } else {
-            error
-        }
-    }
-}
-
-/// What one run gave.
-pub struct Trial {
-    pub outputs: Vec<Padded<Element>>,
-    /// The ops that faulted on sound operands, on a target where no fault is harmless.
+/// One run in progress.
+pub struct Run<'a> {
+    pub runner: &'a Runner,
+    pub graph: &'a Graph,
+    pub data: &'a Data,
     pub fatal: BTreeMap<NodeId, Fault>,
-}
-
-/// A program as one machine's compiler leaves it.
-pub struct Runner {
-    pub machine: Machine,
-    arranged: Arranged,
-    /// The live nodes, each with the operands that nothing after it needs.
-    schedule: Vec<(NodeId, SmallVec<[NodeId; 3]>)>,
-}
-
-impl Runner {
-    pub fn new(program: &Program, habits: Option<u64>) -> Option<Self> {
-        if program.graph().live().any(|(_, node)| node.op.is_indexed()) {
-            return None;
-        }
-        let machine = Machine::new(program.target(), habits);
-        let arranged = machine.arrange(program).ok()?;
-        let graph = arranged.program.graph();
-        let mut needed = vec![false; graph.nodes().len()];
-        for output in graph.outputs() {
-            needed[output.node.index()] = true;
-        }
-        let last_uses = |(id, node): (NodeId, &Node)| {
-            let args = node.args.iter().copied();
-            (
-                id,
-                args.filter(|arg| !std::mem::replace(&mut needed[arg.index()], true))
-                    .collect(),
-            )
-        };
-        let mut schedule: Vec<_> = graph.live().rev().map(last_uses).collect();
-        schedule.reverse();
-        Some(Self {
-            machine,
-            arranged,
-            schedule,
-        })
-    }
-
-    /// Runs on `data`, and takes the number of elements computed from `budget`. Gives up if that is
-    /// more than it holds.
-    pub fn run(&self, data: &Data, budget: &mut usize) -> Option<Trial> {
-        let graph = self.arranged.program.graph();
-        let mut run = Run {
-            runner: self,
-            graph,
-            data,
-            fatal: BTreeMap::new(),
-        };
-        let mut values = vec![Padded::default(); graph.nodes().len()];
-        for (id, finished) in &self.schedule {
-            let node = &graph[*id];
-            let args: SmallVec<[_; 3]> = node.args.iter().map(|arg| &values[arg.index()]).collect();
-            let sizes = node
-                .ty
-                .shape
-                .iter()
-                .map(|dim| usize::try_from(dim.resolve(&data.sizes)?).ok());
-            let shape: Index = sizes.collect::<Option<_>>()?;
-            let block = run.block(node, &shape, &args);
-            *budget = budget
-                .checked_sub(count(&block).max(1))
-                .filter(|_| count(&shape) < usize::MAX)?;
-            let value = run.evaluate(*id, &shape, &block, &args);
-            drop(args);
-            values[id.index()] = value;
-            for arg in finished {
-                values[arg.index()] = Padded::default();
-            }
-        }
-        let outputs = graph
-            .outputs()
-            .iter()
-            .map(|output| values[output.node.index()].clone());
-        Some(Trial {
-            outputs: outputs.collect(),
-            fatal: run.fatal,
-        })
-    }
-}
-
-struct Run<'a> {
-    runner: &'a Runner,
-    graph: &'a Graph,
-    data: &'a Data,
-    fatal: BTreeMap<NodeId, Fault>,
 }
 
 type Args<'a> = [&'a Padded<Element>];
@@ -149,7 +23,7 @@ impl Run<'_> {
     const BLURRED: f64 = 32.0;
 
     /// A block outside which the node's result only repeats.
-    fn block(&self, node: &Node, shape: &[usize], args: &Args<'_>) -> Index {
+    pub fn block(&self, node: &Node, shape: &[usize], args: &Args<'_>) -> Index {
         let widest = |axis| {
             args.iter()
                 .filter_map(|arg| arg.block.get(axis).copied())
@@ -190,7 +64,7 @@ impl Run<'_> {
         }
     }
 
-    fn evaluate(
+    pub fn evaluate(
         &mut self,
         id: NodeId,
         shape: &[usize],
@@ -204,7 +78,7 @@ impl Run<'_> {
             |element: &mut dyn FnMut(&[usize]) -> Element| Padded::from_fn(shape, block, element);
         match &node.op {
             Op::Input(index) => data.inputs[*index].map(Element::exact),
-            Op::Const(number) => each(&mut |_| self.number(id, number.to_f64())),
+            Op::Const(_) => each(&mut |_| self.number(id, self.runner.constants[id.index()])),
             Op::Size(dim) => each(&mut |_| self.number(id, size(dim) as f64)),
             Op::Iota(axis) => each(&mut |at| self.number(id, at[*axis] as f64)),
             Op::Uniform => {
@@ -218,8 +92,11 @@ impl Run<'_> {
                 })
             }
             Op::Map(func) => each(&mut |at| {
-                let operands: SmallVec<[_; 3]> = args.iter().map(|arg| arg.get(at)).collect();
-                self.apply(id, *func, &operands)
+                let mut operands = [Element::default(); 3];
+                for (operand, arg) in operands.iter_mut().zip(args) {
+                    *operand = arg.get(at);
+                }
+                self.apply(id, *func, &operands[..args.len()])
             }),
             Op::Cast => args[0].map(|element| self.cast(id, element)),
             Op::Reduce(fold, axes) => axes.iter().rev().fold(args[0].clone(), |partial, axis| {
@@ -277,7 +154,10 @@ impl Run<'_> {
     fn number(&mut self, id: NodeId, real: f64) -> Element {
         let value = self.graph[id].ty.dtype.round(real);
         let fault = (value.is_infinite() && real.is_finite()).then_some(Fault::Overflow);
-        self.record(id, Outcome { value, fault }, real, &[])
+        Element {
+            unrounded: real,
+            ..self.record(id, Outcome { value, fault }, real, &[])
+        }
     }
 
     fn cast(&mut self, id: NodeId, operand: Element) -> Element {
@@ -289,7 +169,10 @@ impl Run<'_> {
             _ if to.is_float() => operand.guess,
             _ => from.round(operand.guess).trunc(),
         };
-        self.record(id, outcome, guess, &[operand])
+        Element {
+            unrounded: operand.meant(),
+            ..self.record(id, outcome, guess, &[operand])
+        }
     }
 
     fn apply(&mut self, id: NodeId, func: Func, operands: &[Element]) -> Element {
@@ -307,19 +190,9 @@ impl Run<'_> {
         let dtype = self.graph[self.graph[id].args[0]].ty.dtype;
         let outcome = self.runner.machine.apply(func, dtype, each(|it| it.value));
         let mut element = self.record(id, outcome, guess, operands);
-        let mut spoiled = operands.iter().filter(|operand| operand.cause.is_some());
-        if element.cause.is_some()
-            && outcome.fault.is_none()
-            && spoiled.all(|it| it.value.is_infinite())
-        {
-            let real = func.eval(each(|it| {
-                if it.cause.is_some() {
-                    it.guess
-                } else {
-                    it.value
-                }
-            }));
-            if (element.value - real).abs() <= HARMLESS {
+        if element.cause.is_some() {
+            element.unrounded = func.eval(each(Element::meant));
+            if outcome.fault.is_none() && absorbs(func, operands, element) {
                 element.cause = None;
             }
         }
@@ -343,7 +216,7 @@ impl Run<'_> {
             value: outcome.value,
             guess,
             cause: inherited.or(own.map(|fault| (source, fault))),
-            blurred_at: None,
+            ..Element::default()
         };
         if element.error(self.graph[id].ty.dtype) > Self::BLURRED {
             element.blurred_at = operands
@@ -353,6 +226,16 @@ impl Run<'_> {
         }
         element
     }
+}
+
+/// Whether `result` is as good as if none of the `operands` had overflowed.
+fn absorbs(func: Func, operands: &[Element], result: Element) -> bool {
+    let mut spoiled = operands.iter().filter(|operand| operand.cause.is_some());
+    let real = result.unrounded;
+    let is_sound = |operand: &Element| operand.cause.is_none() && operand.value == real;
+    let passes_over = matches!(func, Func::Max | Func::Min) && operands.iter().any(is_sound);
+    let is_close = real.is_finite() && (result.value - real).abs() <= harmless_near(real);
+    spoiled.all(|operand| operand.value.is_infinite()) && (passes_over || is_close)
 }
 
 fn finite_identity(fold: Fold, dtype: DType) -> f64 {
