@@ -1,15 +1,16 @@
 //! Admitted inputs that seek out the edges of the promises and of the number line.
 
-use actlow::{Graph, Input, Interval, Sizes, Tensor};
+use actlow_ir::{Graph, Input, Interval, Sizes, Tensor};
 use fastrand::Rng;
 
-/// Many short rows.
+/// Many short rows, or sometimes a few that are long enough for a sum to drift.
 pub fn sizes(graph: &Graph, rng: &mut Rng) -> Sizes {
+    let length: u64 = [1, 1, 2, 2, 3, 3, 4, 4, 9, 9, 70][rng.usize(..11)];
     let size = |(name, range): (&String, &std::ops::RangeInclusive<u64>)| {
-        let wanted: u64 = if name == "r" {
-            16
-        } else {
-            [1, 2, 3, 4, 9][rng.usize(..5)]
+        let wanted = match name.as_str() {
+            "r" if length > 9 => 4,
+            "r" => 16,
+            _ => length,
         };
         (name.clone(), wanted.clamp(*range.start(), *range.end()))
     };
@@ -43,10 +44,10 @@ pub fn extreme(graph: &Graph, sizes: &Sizes, rng: &mut Rng) -> Vec<Tensor> {
     })
 }
 
-/// Values of ordinary size, where the promises allow.
-pub fn ordinary(graph: &Graph, sizes: &Sizes, rng: &mut Rng) -> Vec<Tensor> {
+/// Values within a few octaves below `scale`, where the promises allow.
+pub fn around(scale: f64, graph: &Graph, sizes: &Sizes, rng: &mut Rng) -> Vec<Tensor> {
     fill(graph, sizes, rng, |input, rng| {
-        let x = (rng.f64() * 2.0 - 1.0) * 4_f64.powf(rng.f64() * 4.0 - 2.0);
+        let x = (rng.f64() * 2.0 - 1.0) * scale * 2_f64.powf(-8.0 * rng.f64() * rng.f64());
         if input.admitted().contains(x) {
             x
         } else {

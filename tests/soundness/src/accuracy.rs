@@ -1,0 +1,73 @@
+//! A lowered graph agrees with the reference wherever the graph as written does.
+
+use crate::{Outcome, inputs, load, say};
+use actlow_ir::{Graph, Program, Target, Tensor, reference};
+use actlow_passes::expand::as_written;
+use actlow_runtime::Run;
+use fastrand::Rng;
+use std::cell::LazyCell;
+
+/// How many times the accuracy bar, or the error as written, counts as materially worse.
+const MARGIN: f64 = 32.0;
+
+/// An error as written, in units in the last place, past which the formula is no yardstick.
+const HOPELESS: f64 = 1e5;
+
+/// Compares the two programs on ordinary data, where exponentials overflow, and at any scale.
+pub fn compare(graph: &Graph, written: &Program, lowered: &Program, rng: &mut Rng) -> Outcome {
+    let (sizes, target) = (inputs::sizes(graph, rng), written.target());
+    let [written, lowered] = [load(written, &sizes, None)?, load(lowered, &sizes, None)?];
+    // Where fast math faults, safe math may absorb the overflow, and so show what a clamp must keep.
+    let safely = LazyCell::new(|| {
+        let program = as_written(graph, &Target::metal_safe()).map_err(say)?;
+        load(&program, &sizes, None)
+    });
+    for scale in [
+        8.0,
+        2_f64.powf(4.0 + 4.0 * rng.f64()),
+        2_f64.powi(rng.i32(-16..64)),
+    ] {
+        let inputs = inputs::around(scale, graph, &sizes, rng);
+        let mut before = written.run(&inputs).map_err(say)?;
+        if !before.faults.is_empty() && !target.defines_non_finite {
+            before = safely.as_ref()?.run(&inputs).map_err(say)?;
+        }
+        let after = lowered.run(&inputs).map_err(say)?;
+        judge(graph, &inputs, [&before, &after], target.flushes)?;
+    }
+    Ok(())
+}
+
+fn judge(graph: &Graph, inputs: &[Tensor], runs: [&Run; 2], flushes: bool) -> Outcome {
+    let results = reference::evaluate(graph, inputs).map_err(say)?;
+    for (output, result) in results.iter().enumerate() {
+        let exact = &result.exact;
+        let [before, after] = runs.map(|run| {
+            let tensor = &run.outputs[output];
+            let error = |(got, &exact)| reference::ulp_error(tensor.dtype(), got, exact, flushes);
+            tensor.values().zip(exact).map(error).collect::<Vec<_>>()
+        });
+        let worst_before = before.iter().copied().fold(0.0, f64::max);
+        if worst_before > HOPELESS || !exact.iter().all(|y| y.is_finite()) {
+            continue;
+        }
+        let bar = |kappa| reference::allowed_ulp(kappa, exact.len()).max(worst_before) * MARGIN;
+        // A result of exactly zero has no relative accuracy to keep, but must stay finite.
+        let counts = |at: usize| exact[at] != 0.0 || after[at].is_infinite();
+        let suspects = (0..exact.len()).filter(|&at| counts(at) && after[at] > bar(1.0));
+        let suspects: Vec<_> = suspects.take(4).collect();
+        if suspects.is_empty() {
+            continue;
+        }
+        let kappas = reference::condition(graph, inputs, output, &suspects).map_err(say)?;
+        let mut judged = suspects.iter().zip(kappas);
+        if let Some((&at, _)) = judged.find(|&(&at, kappa)| after[at] > bar(kappa)) {
+            let x = inputs[0].values().nth(at).unwrap_or(f64::NAN);
+            return Err(format!(
+                "lowered, {:e} at x = {x:e} is off by {:.0} ULP, and as written by at most {worst_before:.0}",
+                exact[at], after[at]
+            ));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,258 @@
+//! The formulas that random graphs are made of. Each capital letter and sign stands for a choice.
+//!
+//! | | |
+//! |---|---|
+//! | `A` | the latest value |
+//! | `B`, `C` | any earlier values |
+//! | `X` | mostly `A`, and anew at each use a near miss of it |
+//! | `K`, `P` | a constant, and a positive one |
+//! | `T`, `R`, `N` | the type, and the numbers of rows and columns |
+//! | `#`, `@` | an axis, and the arguments that reduce and keep it |
+//! | `%` | mostly `@`, and anew at each use other axes |
+//! | `M` | `max`, or sometimes `min` |
+//! | `I`, `J` | the positions along `#`, and along the other axis |
+//! | `?` | a comparison |
+
+/// Functions of each element.
+pub const ELEMENTWISE: &[&str] = &[
+    "A + B",
+    "A - B",
+    "A * B",
+    "A / B",
+    "A + K",
+    "K - A",
+    "A * K",
+    "A / K",
+    "K / A",
+    "-A",
+    "A * A",
+    "A * B + C",
+    "A * K + B * K",
+    "(A + B) * C",
+    "(A - B) ** 2",
+    "A / B / C",
+    "A * B / C",
+    "A ** 3",
+    "1 - A * A",
+    "A / (abs(A) + P)",
+    "A / sqrt(A * A + P)",
+    "A - floor(A)",
+    "A * rsqrt(abs(A) + P)",
+    "abs(A)",
+    "sign(A)",
+    "floor(A)",
+    "keep(A)",
+    "maximum(A, B)",
+    "minimum(A, K)",
+    "maximum(A, K)",
+    "clamp(A, -P, P)",
+    "A - maximum(A, B)",
+    "exp(A)",
+    "exp(-abs(A))",
+    "exp2(A)",
+    "expm1(A)",
+    "log(A)",
+    "log(abs(A) + P)",
+    "log2(1 + A * A)",
+    "log1p(abs(A))",
+    "sqrt(A)",
+    "sqrt(abs(A))",
+    "rsqrt(A)",
+    "pow(abs(A) + P, B)",
+    "sin(A)",
+    "cos(A)",
+    "tanh(A)",
+    "sinh(A)",
+    "asinh(A)",
+    "erf(A)",
+    "erfc(A)",
+    "sigmoid(A)",
+    "silu(A)",
+    "softplus(A)",
+    "gelu(A, approximate=\"tanh\")",
+    "elu(A)",
+    "hardswish(A)",
+    "logaddexp(A, B)",
+    "1 / (1 + exp(A))",
+    "where(A < K, B, C)",
+    "where(A > K, A, B)",
+    "where(abs(A) < P, 1, A)",
+    "where(A == 0, K, A)",
+    "where(A < P, 0, sqrt(maximum(A, P)))",
+    "where((A <= B) & (A > K), A, K)",
+    "where(A > 0, A, -inf)",
+    "cast(cast(A, f32) * K, T)",
+    "cast(cast(A, f16), T)",
+    "cast(cast(A, i32) * 3, T)",
+    "pow(A, floor(B))",
+    "cosh(A) - B",
+    "atanh(A / (abs(A) + P))",
+    "A * (A ? K)",
+    "A * K + K",
+    "(A + K) * (A - K)",
+    "K * A * A",
+    "A / B + C / B",
+    "(A * B - C) ** 2",
+    "cast(cast(A, bf16), T)",
+];
+
+/// Functions along rows or columns.
+pub const ROWS: &[&str] = &[
+    "sum(A, @)",
+    "mean(A, @)",
+    "max(A, @)",
+    "min(A, @)",
+    "var(A, @)",
+    "norm(A, @)",
+    "logsumexp(A, @)",
+    "A - max(A, @)",
+    "A - min(A, @)",
+    "A * K - max(A, @) * K",
+    "A - mean(A, @)",
+    "A / sum(A, @)",
+    "A / max(abs(A), @)",
+    "A / maximum(max(abs(A), @), P)",
+    "A * rsqrt(mean(A * A, @) + P)",
+    "A / (sqrt(sum(A * A, @)) + P)",
+    "abs(A) / (sum(abs(A), @) + P)",
+    "sum(exp(A - max(A, @)), @)",
+    "sum(softmax(A, axis=#) * B, @)",
+    "softmax(A, axis=#)",
+    "log_softmax(A, axis=#)",
+    "A - max(A)",
+    "cumsum(A, axis=#)",
+    "logcumsumexp(A, axis=#)",
+    "layer_norm(A)",
+    "rms_norm(A)",
+    "sum(A / N, @)",
+    "cast(iota([R, N], #), T)",
+    "sum(reshape(A, [R * N]))",
+    "std(A, @)",
+    "cast(argmax(A, @), T)",
+    "cast(sum(cast(A, i32), @), T)",
+    "sum(A * B, @)",
+];
+
+/// Formulas for square tensors, on which a mix-up of axes still has a valid shape.
+pub const SQUARE: &[&str] = &[
+    "transpose(A, perm=[1, 0])",
+    "A - max(A, axis=1)",
+    "A - max(transpose(A, perm=[1, 0]), @)",
+    "A / (sum(abs(A), axis=1) + P)",
+    "transpose(A, perm=[1, 0]) - max(A, @)",
+    "slice(concat([A, B], axis=1), 1, 1, 4)",
+    "slice(A, 1, 0, 1) - slice(A, 1, 2, 3)",
+    "A - reshape(max(A, axis=0), [3, 1])",
+    "reshape(reshape(A, [9]) * K, [3, 3]) - A",
+    "max(transpose(A, perm=[1, 0]), axis=0)",
+    "sum(transpose(exp(A - M(X, %)), perm=[1, 0]), %)",
+    "sum(exp(transpose(A - M(X, %), perm=[1, 0])), %)",
+    "sum(transpose(softmax(A, axis=#), perm=[1, 0]), %)",
+    "max(where(transpose(I ? J, perm=[1, 0]), A, -inf), %)",
+];
+
+/// Running forms.
+pub const SCANS: &[&str] = &[
+    "cummax(A, axis=#)",
+    "cumsum(A, axis=#, exclusive=true)",
+    "cummin(A, axis=#, exclusive=true)",
+    "exp(X - cummax(A, axis=#))",
+    "cummax(X, axis=#, exclusive=true) - cummax(A, axis=#)",
+    "cummin(A, axis=#) - cummin(X, axis=#, exclusive=true)",
+    "abs(X) / (cumsum(abs(A), axis=#) + P)",
+    "cumsum(X * X, axis=#) / (sum(A * A, %) + P)",
+    "sum(cumsum(softmax(A, axis=#), axis=#), %)",
+    "cumsum(exp(X - M(A, %)), axis=#)",
+    "cumsum(A, axis=#) / cast(I + 1, T)",
+    "recurrence(sigmoid(B), A, #)",
+    "recurrence(A, B, #)",
+];
+
+/// Choices that end a tree of arithmetic, or that rest on a comparison of two values.
+pub const CHOICES: &[&str] = &[
+    "where(B ? K, A * K, A * K) - A * K",
+    "where(true, A * B, C) - A * B",
+    "where(B ? K, A * B, C) * C + B",
+    "where(B ? K, A + B, A - B) * K - B * K",
+    "where(A ? B, A - B, B - A)",
+    "where(A ? B, sqrt(X - B), 0)",
+    "exp(where(A ? B, B, A) - where(A ? B, A, B))",
+    "exp(where(A * K ? B, B - X * K, 0))",
+    "where(A ? P, log(X), 0)",
+    "where(abs(A) ? P, 1 / X, K)",
+    "where(B ? K, sum(A, @), sum(A * 0.5, @))",
+    "maximum(A * K, A * K) - A * K",
+];
+
+/// Stable idioms, and their near misses.
+pub const IDIOMS: &[&str] = &[
+    "exp(X - M(X, %)) / sum(exp(X - M(X, %)), %)",
+    "log(sum(exp(X - M(X, %)), %))",
+    "log(mean(exp((X - M(X, %)) * K), %))",
+    "log(sum(B * exp(X - M(X, %)), %))",
+    "1 / sum(exp(X - maximum(M(X, %), K)), %)",
+    "log(sum(exp(X - M(M(X, %), %)), %))",
+    "exp(X * K - M(X * K, %))",
+    "exp(X * K + B - M(X * K + B, %))",
+    "log(M(softmax(X, axis=#), %))",
+    "sum(softmax(X, axis=#) * B, %)",
+    "sum(softmax(X, axis=#) * softmax(B, axis=#), %)",
+    "sum(abs(X) / sum(abs(X), %), %)",
+    "sum(X / sum(X, %), %)",
+    "X * X / sum(X * X, %)",
+    "X * rsqrt(mean(X * X, %) + P)",
+    "(X - mean(X, %)) * rsqrt(mean((X - mean(X, %)) ** 2, %) + P)",
+    "(X * K - B) / sqrt(sum((X * K - B) ** 2, %) + P)",
+    "X / maximum(M(abs(X), %), P)",
+    "sqrt(sum((X / (M(abs(X), %) + P)) ** 2, %))",
+    "X / maximum(sqrt(sum(X * X, %)), P)",
+    "(X - min(X, %)) / (max(X, %) - min(X, %) + P)",
+    "rsqrt(mean(X * X, %) - mean(X, %) ** 2 + P)",
+    "sum(X, %) / N",
+    "log(exp(X - maximum(X, B)) + exp(B - maximum(X, B)))",
+];
+
+/// Infinities that are meant.
+pub const MASKS: &[&str] = &[
+    "where(I ? J, A, -inf)",
+    "where(B ? K, inf, A)",
+    "A + where(B ? K, 0, -inf)",
+    "softmax(where(I ? J, A, -inf), axis=#)",
+    "logsumexp(A + where(I ? J, 0, -inf), %)",
+    "M(where(I ? 1, A, -inf), %)",
+    "1 / sum(cast(I ? J, T), %)",
+    "exp(X - maximum(M(X, %), -P))",
+    "maximum(A, K) - minimum(B, P)",
+];
+
+/// Formulas that fault as soon as a bound on `A` is a little wrong.
+pub const EDGES: &[&str] = &[
+    "sqrt(1 - A)",
+    "log(A)",
+    "1 / A",
+    "exp(A * 1e4)",
+    "exp((A - 1) * 1e4)",
+    "cast(cast(A * 6e4, f16), T)",
+    "1 / (K + A)",
+    "minimum(1 / A, K)",
+];
+
+/// Functions whose intermediate values overflow long after they have levelled off or become a line.
+pub const CURVES: &[&str] = &[
+    "1 / (1 + exp(A * K))",
+    "exp(A) / (exp(A) + P)",
+    "A / (1 + exp(-A))",
+    "tanh(A * P)",
+    "tanh(A * P + A ** 3)",
+    "A * tanh(softplus(A))",
+    "log(P + exp(A))",
+    "A * A / (A * A + P)",
+    "A / sqrt(A * A + P)",
+    "exp(-A * A * P)",
+    "erf(A * A * A)",
+    "minimum(exp(A), P)",
+    "A * sigmoid(A * A * K)",
+    "(exp(A) - exp(-A)) / (exp(A) + P * exp(-A))",
+    "exp(A) / (1 + exp(A)) ** 2",
+    "A ** 3 / (A * A + P)",
+];
