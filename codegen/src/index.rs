@@ -21,13 +21,32 @@ pub(crate) enum Atom {
     Coordinate(usize, Dim),
     Quotient(Rc<Index>, Dim),
     Remainder(Rc<Index>, Dim),
+    /// A coordinate that a thread reads from an index tensor: its number, counting on from the runs,
+    /// where it is read, and the extent that it is kept below.
+    Picked(usize, Rc<Index>, Dim),
+    /// One less than a position, or 0.
+    Previous(Rc<Index>),
 }
 
 impl Atom {
+    /// The position that it follows from, unless it is a coordinate of the space.
+    fn source(&self) -> Option<&Index> {
+        match self {
+            Self::Coordinate(..) => None,
+            Self::Quotient(index, _)
+            | Self::Remainder(index, _)
+            | Self::Picked(_, index, _)
+            | Self::Previous(index) => Some(index),
+        }
+    }
+
     /// A number that the atom stays below.
     fn limit(&self) -> Option<Dim> {
         match self {
-            Self::Coordinate(_, limit) | Self::Remainder(_, limit) => Some(limit.clone()),
+            Self::Coordinate(_, limit) | Self::Remainder(_, limit) | Self::Picked(_, _, limit) => {
+                Some(limit.clone())
+            }
+            Self::Previous(index) => index.limit(),
             Self::Quotient(index, divisor) => {
                 let limit = index.limit()?;
                 limit.divide(divisor).or_else(|| {
@@ -95,6 +114,14 @@ impl Index {
         outer.divide(&shape[axis]).1
     }
 
+    /// This position in a tensor of `shape`, moved to the coordinate `own` along `axis`, in a tensor
+    /// that has `extent` there instead.
+    pub fn moved(&self, shape: &[Dim], axis: usize, own: Self, extent: &Dim) -> Self {
+        let stride = Dim::product(&shape[axis + 1..]);
+        let (outer, inner) = self.divide(&stride);
+        (outer.divide(&shape[axis]).0 * extent + own) * &stride + inner
+    }
+
     /// Where the element at this position in a result of shape `result` comes from, in an operand
     /// of `op` of shape `operand`.
     pub fn through(&self, op: &Op, result: &[Dim], operand: &[Dim]) -> Self {
@@ -105,10 +132,8 @@ impl Index {
                 .map(|axis| self.along(result, axis) * &stride(perm[axis]))
                 .fold(Self::default(), Add::add),
             Op::Slice { axis, start, step } => {
-                let (outer, inner) = self.divide(&stride(*axis));
-                let (outer, own) = outer.divide(&result[*axis]);
-                let own = own * &Dim::fixed(*step as i64) + start.clone().into();
-                (outer * &operand[*axis] + own) * &stride(*axis) + inner
+                let own = self.along(result, *axis) * &Dim::fixed(*step as i64);
+                self.moved(result, *axis, own + start.clone().into(), &operand[*axis])
             }
             _ => self.unbroadcast(result, operand),
         }
@@ -135,7 +160,7 @@ impl Index {
     pub fn depends_on(&self, chosen: &impl Fn(usize) -> bool) -> bool {
         self.terms.keys().any(|atom| match atom {
             Atom::Coordinate(run, _) => chosen(*run),
-            Atom::Quotient(index, _) | Atom::Remainder(index, _) => index.depends_on(chosen),
+            _ => atom.source().is_some_and(|index| index.depends_on(chosen)),
         })
     }
 
@@ -149,14 +174,29 @@ impl Index {
 
     /// The number of divisions that working it out may take.
     pub fn divisions(&self) -> usize {
-        let within = |atom: &Atom| match atom {
-            Atom::Coordinate(..) => 0,
-            Atom::Quotient(index, _) | Atom::Remainder(index, _) => 1 + index.divisions(),
-        };
-        self.terms.keys().map(within).sum()
+        let sources = self.terms.keys().filter_map(Atom::source);
+        sources.map(|index| 1 + index.divisions()).sum()
     }
 
-    fn limit(&self) -> Option<Dim> {
+    /// The positions that are worked out on the way to this one.
+    pub fn sources(&self) -> Vec<&Self> {
+        let direct = self.terms.keys().filter_map(Atom::source);
+        let with_own = |index| [vec![index], Self::sources(index)].concat();
+        direct.flat_map(with_own).collect()
+    }
+
+    /// The numbers of the [picked](Atom::Picked) coordinates on the way to it.
+    pub fn picked(&self) -> impl Iterator<Item = usize> {
+        let all = self.sources().into_iter().chain([self]);
+        let atoms = all.flat_map(|index| index.terms.keys());
+        atoms.filter_map(|atom| match atom {
+            Atom::Picked(number, ..) => Some(*number),
+            _ => None,
+        })
+    }
+
+    /// A number that it stays below.
+    pub fn limit(&self) -> Option<Dim> {
         let past_constant = &self.constant + &Dim::fixed(1);
         (self.terms.iter()).try_fold(past_constant, |limit, (atom, factor)| {
             Some(&limit + &difference(&(&atom.limit()? * factor), factor))

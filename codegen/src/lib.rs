@@ -24,6 +24,10 @@ pub struct Options {
     pub name: String,
     /// The name of each output that overwrites an input, and of that input.
     pub in_place: Vec<(String, String)>,
+    /// Adds the terms of every sum of floats by atomics, so that results drift from run to run. It is
+    /// slow, no proof covers it, and it exists only to show what the fixed order prevents.
+    #[doc(hidden)]
+    pub unordered: bool,
 }
 
 /// The kernels of one program. The three lists of kernels are in the same order.
@@ -56,8 +60,12 @@ pub fn compile(program: &Program, options: &Options) -> Result<Module, Error> {
 pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
     let graph = program.graph();
     let overwrites = overwritten_inputs(graph, options)?;
-    let mut manifest = Manifest::describe(program, &overwrites)?;
-    let mut fused = fuse::fuse(graph, Limits::of(program.target()).buffers);
+    let mut fused = fuse::fuse(
+        graph,
+        Limits::of(program.target()).buffers,
+        options.unordered,
+    );
+    let mut manifest = Manifest::describe(program, &overwrites, &fused)?;
     for (output, input) in overwrites.into_iter().enumerate() {
         if let Some(input) = input {
             fuse::overwrite(&mut fused, graph, output, input);

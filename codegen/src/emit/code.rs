@@ -212,6 +212,18 @@ impl<'a> Code<'a> {
         self.push(Statement::Set(cell.0, value));
     }
 
+    /// Adds `word` to the word in `cell`.
+    pub fn increase(&mut self, cell: Cell, word: Operand) {
+        let before = self.get(cell);
+        let after = self.add(before, word);
+        self.set(cell, after);
+    }
+
+    /// A word that the next statement is to declare.
+    pub(super) fn word_variable(&mut self) -> Var {
+        self.variable(self.open.len() - 1, Scalar::U32)
+    }
+
     pub fn address(&mut self, slot: Slot, width: u32, index: Operand) -> Address {
         Address {
             buffer: intern(&mut self.slots, slot),
@@ -221,8 +233,7 @@ impl<'a> Code<'a> {
     }
 
     pub fn load(&mut self, address: Address) -> SmallVec<[Operand; 4]> {
-        let depth = self.open.len() - 1;
-        let words = (0..address.width.div_ceil(4)).map(|_| self.variable(depth, Scalar::U32));
+        let words = (0..address.width.div_ceil(4)).map(|_| self.word_variable());
         let words: SmallVec<[Var; 4]> = words.collect();
         self.push(Statement::Load(words.clone(), address));
         words.into_iter().map(Operand::Var).collect()
@@ -280,7 +291,7 @@ impl<'a> Code<'a> {
     pub fn repeat(&mut self, count: Operand, body: impl FnOnce(&mut Self, Operand)) {
         let mut counter = Var(0);
         let body = self.block(None, |code| {
-            counter = code.variable(code.open.len() - 1, Scalar::U32);
+            counter = code.word_variable();
             body(code, Operand::Var(counter));
         });
         self.push(Statement::For {

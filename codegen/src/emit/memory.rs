@@ -35,6 +35,18 @@ pub(crate) struct Fetched {
 }
 
 impl Code<'_> {
+    /// Loads from a buffer of plain words.
+    pub fn load_word(&mut self, slot: Slot, index: Operand) -> Operand {
+        let address = self.address(slot, 4, index);
+        self.load(address)[0]
+    }
+
+    /// Stores a word, or a float's bits, in a buffer of plain words.
+    pub fn store_word(&mut self, slot: Slot, index: Operand, value: Operand) {
+        let (address, word) = (self.address(slot, 4, index), self.bits(value));
+        self.push(Statement::Store(address, smallvec![word]));
+    }
+
     /// Loads the access that holds element `index`. Under a false `condition` it gives zeros.
     pub fn fetch_one(&mut self, port: Port, index: Operand, condition: Operand) -> Fetched {
         Fetched {

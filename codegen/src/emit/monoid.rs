@@ -3,12 +3,12 @@
 use super::code::{Code, ZERO};
 use super::element::Element;
 use crate::kernel::Operand;
-use actlow_ir::{DType, Fold, Func, Node, NodeId, Op};
+use actlow_ir::{Combine, DType, Fold, Func, Node, NodeId, Op};
 use smallvec::smallvec;
 
 /// The most results that a loop adds to one accumulator. More take nested loops, which keeps the
 /// depth of the tree, and so the rounding error, logarithmic.
-const RADIX: u32 = 32;
+pub(crate) const RADIX: u32 = 32;
 
 /// An associative operation with an identity.
 #[derive(Clone, Copy)]
@@ -16,13 +16,16 @@ pub(crate) struct Monoid {
     node: NodeId,
     dtype: DType,
     /// `None` for a recurrence, whose elements are a decay and a term.
-    fold: Option<Fold>,
+    fold: Option<Combine>,
 }
 
 impl Monoid {
     pub fn of(id: NodeId, node: &Node) -> Self {
         let fold = match node.op {
-            Op::Reduce(fold, _) | Op::Scan { fold, .. } => Some(fold),
+            Op::Reduce(fold, _) | Op::Scan { fold, .. } | Op::Segments(fold, _) => {
+                Some(fold.into())
+            }
+            Op::Scatter { combine, .. } => Some(combine),
             _ => None,
         };
         Self {
@@ -32,11 +35,29 @@ impl Monoid {
         }
     }
 
+    /// The sum of words, on behalf of `node`.
+    pub fn counting(node: NodeId) -> Self {
+        Self {
+            node,
+            dtype: DType::I32,
+            fold: Some(Combine::Sum),
+        }
+    }
+
+    fn identity(self) -> f64 {
+        match self.fold {
+            Some(Combine::Prod) => 1.0,
+            Some(Combine::Max) => Fold::Max.identity(),
+            Some(Combine::Min) => Fold::Min.identity(),
+            _ => 0.0,
+        }
+    }
+
     /// What a thread without an element contributes. It changes no bit of a result.
     pub fn padding(self, code: &mut Code) -> Element {
         match self.fold {
             None => smallvec![code.float_constant(1.0), code.float_constant(0.0)],
-            Some(Fold::Sum) => code.constant(self.dtype, -0.0),
+            Some(Combine::Sum) => code.constant(self.dtype, -0.0),
             Some(_) if code.target.defines_non_finite => self.of_nothing(code),
             Some(_) => self.finite_identity(code),
         }
@@ -44,11 +65,11 @@ impl Monoid {
 
     /// The result of a reduction over no elements.
     pub fn of_nothing(self, code: &mut Code) -> Element {
-        code.constant(self.dtype, self.fold.map_or(0.0, Fold::identity))
+        code.constant(self.dtype, self.identity())
     }
 
     pub fn finite_identity(self, code: &mut Code) -> Element {
-        let identity = self.fold.map_or(0.0, Fold::identity);
+        let identity = self.identity();
         code.constant(
             self.dtype,
             identity.clamp(self.dtype.lowest(), self.dtype.largest()),
@@ -67,7 +88,7 @@ impl Monoid {
         operands.into_iter().map(convert).collect()
     }
 
-    /// Sums are fenced, so that a target that regroups keeps the tree, and the bits, as scheduled.
+    /// Sums and products are fenced, so that a target that regroups keeps the tree, and the bits, as scheduled.
     pub fn combine(self, code: &mut Code, first: &Element, second: &Element) -> Element {
         code.node = Some(self.node);
         let Some(fold) = self.fold else {
@@ -76,8 +97,9 @@ impl Monoid {
             let term = code.float_map(Func::Add, self.dtype, &[decayed, second[1]]);
             return smallvec![code.fence(decay), code.fence(term)];
         };
-        let mut result = code.map(fold.func(), self.dtype, &[first.clone(), second.clone()]);
-        if fold == Fold::Sum {
+        let func = fold.func().expect("the last update is found, not combined");
+        let mut result = code.map(func, self.dtype, &[first.clone(), second.clone()]);
+        if func.is_arithmetic() {
             result[0] = code.fence(result[0]);
         }
         result

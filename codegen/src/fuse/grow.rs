@@ -1,6 +1,7 @@
 //! Grows a region backwards from the nodes that it must write.
 
-use super::{Kind, Region, Space, Value, ValueId};
+use super::indexed::{self, Picks};
+use super::{Kind, Pick, Region, Role, Space, Value, ValueId};
 use crate::index::Index;
 use actlow_ir::{Dim, Graph, Node, NodeId, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +18,7 @@ const MOST_REDUCTIONS: usize = 12;
 const MOST_REGIONS: u8 = 3;
 const MOST_POSITIONS: usize = 4;
 const MOST_DIVISIONS: usize = 32;
+const MOST_PICKS: usize = 32;
 
 pub(super) struct Growth<'a> {
     pub graph: &'a Graph,
@@ -25,6 +27,9 @@ pub(super) struct Growth<'a> {
     pub computed: &'a [u8],
     /// Nodes to load although they could be computed.
     pub cuts: &'a FxHashSet<NodeId>,
+    /// The space of each node whose elements are bags.
+    pub bags: &'a [Option<Space>],
+    pub inflated: &'a [bool],
 }
 
 /// A node, and one of the positions at which it is wanted.
@@ -40,14 +45,16 @@ impl Growth<'_> {
             let position = self.space.covering(&self.graph[root].ty.shape)?;
             own.push(wanted.demand(root, Rc::new(position)));
         }
-        let mut found = Vec::new();
+        let (mut found, mut picks) = (Vec::new(), Picks::new());
         let mut reductions_left = MOST_REDUCTIONS;
         while let Some((id, positions)) = wanted.0.pop_last() {
             let node = &self.graph[id];
-            let costly = positions.len() > MOST_POSITIONS || self.is_costly(id, found.len());
+            let costly = positions.len() > MOST_POSITIONS
+                || self.is_costly(id, found.len())
+                || matches!(node.op, Op::Gather(_)) && picks.len() >= MOST_PICKS;
             for (nth, position) in positions.into_iter().enumerate() {
                 let is_root = own.contains(&(id, nth));
-                let kind = match self.natural_kind(node, &position, is_root) {
+                let kind = match self.natural_kind(id, &position, is_root) {
                     Kind::Load if is_root && !matches!(node.op, Op::Input(_)) => return None,
                     kind if is_root || node.args.is_empty() => kind,
                     Kind::Reduce if reductions_left == 0 => Kind::Load,
@@ -60,13 +67,19 @@ impl Growth<'_> {
                     Kind::Reduce => reductions_left = reductions_left.saturating_sub(1),
                     // A scan's kernel goes over its row only once.
                     Kind::Scan => reductions_left = 0,
-                    Kind::Load | Kind::Local => {}
+                    Kind::Load | Kind::Local | Kind::Bags | Kind::Sort => {}
                 }
-                let args = self.demand_args(node, kind, &position, &mut wanted);
+                let own = (node, kind, &*position);
+                let args = match indexed::operands(self.graph, &self.space, own, &mut picks) {
+                    Some(operands) => (operands.into_iter())
+                        .map(|(arg, position)| wanted.demand(arg, Rc::new(position)))
+                        .collect(),
+                    None => self.demand_args(node, kind, &position, &mut wanted),
+                };
                 found.push(((id, nth), position, kind, args));
             }
         }
-        Some(self.in_order(found, &own))
+        Some(self.in_order(found, &own, picks))
     }
 
     fn is_costly(&self, id: NodeId, values: usize) -> bool {
@@ -79,13 +92,24 @@ impl Growth<'_> {
         let node = &self.graph[id];
         // Widening an input again is cheaper than reading a wide copy of it.
         let widens = node.op == Op::Cast && self.graph[node.args[0]].args.is_empty();
-        !widens && (values >= most || self.computed[id.index()] >= MOST_REGIONS)
+        // What an inflated node is made from takes less memory, and is cut first.
+        let patience = 1 + u8::from(self.inflated[id.index()]);
+        let is_repeated = self.computed[id.index()] >= MOST_REGIONS * patience;
+        !widens && (values >= most * usize::from(patience) || is_repeated)
     }
 
     /// How the region can have `node` at `position`, cost aside.
-    fn natural_kind(&self, node: &Node, position: &Index, is_root: bool) -> Kind {
+    fn natural_kind(&self, id: NodeId, position: &Index, is_root: bool) -> Kind {
+        let node = &self.graph[id];
         match node.op {
-            Op::Input(_) | Op::Concat(_) => Kind::Load,
+            _ if self.space.role == Role::Sort(id) => Kind::Sort,
+            _ if let Some(own) = &self.bags[id.index()] => {
+                match *own == self.space && *position == own.row() {
+                    true => Kind::Bags,
+                    false => Kind::Load,
+                }
+            }
+            Op::Input(_) | Op::Concat(_) | Op::ArgSort { .. } => Kind::Load,
             Op::Scan { .. } | Op::Recurrence(_) if is_root => Kind::Scan,
             Op::Scan { .. } | Op::Recurrence(_) => Kind::Load,
             Op::Reduce(..) if folds_nothing(self.graph, node) => Kind::Local,
@@ -123,15 +147,15 @@ impl Growth<'_> {
         node.args.iter().map(demand).collect()
     }
 
-    fn in_order(self, found: Vec<Found>, roots: &[Demand]) -> (Region, Vec<ValueId>) {
+    fn in_order(self, found: Vec<Found>, roots: &[Demand], picks: Picks) -> (Region, Vec<ValueId>) {
         let mut ids = FxHashMap::default();
         let mut values: Vec<Value> = Vec::new();
         for (demand, position, kind, args) in found.into_iter().rev() {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|arg| ids[arg]).collect();
             let operands = || args.iter().map(|&arg| &values[arg]);
             let varies = match kind {
-                Kind::Reduce => false,
-                Kind::Scan => true,
+                Kind::Reduce | Kind::Bags => false,
+                Kind::Scan | Kind::Sort => true,
                 _ if args.is_empty() || self.graph[demand.0].op == Op::Uniform => {
                     self.space.varies(&position)
                 }
@@ -145,15 +169,17 @@ impl Growth<'_> {
                 kind,
                 args,
                 varies,
-                level: level + usize::from(kind == Kind::Reduce),
+                level: level + usize::from(matches!(kind, Kind::Reduce | Kind::Bags)),
             });
         }
-        let region = Region {
-            space: self.space,
-            values,
-            homes: BTreeMap::new(),
-            writes: Vec::new(),
+        let pick = |(node, position, extent)| Pick {
+            index: (values.iter())
+                .position(|value| value.node == node && value.position == position)
+                .expect("a gather wants its index"),
+            extent,
         };
+        let picks = picks.into_iter().map(pick).collect();
+        let region = Region::new(self.space, values, picks);
         (region, roots.iter().map(|root| ids[root]).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Lets outputs overwrite inputs.
 
-use super::{Fused, Kind, Region, Space, Value, Write};
+use super::{Fused, Kind, Region, Role, Space, Value, Write};
 use crate::manifest::Slot;
 use actlow_ir::Graph;
 use std::rc::Rc;
@@ -28,15 +28,15 @@ pub(crate) fn overwrite(fused: &mut Fused, graph: &Graph, output: usize, input: 
         rename(region, to, scratch);
     }
     let space = Space::flat(&ty.shape);
+    let copied = Value {
+        node,
+        position: Rc::new(space.element()),
+        kind: Kind::Load,
+        args: Default::default(),
+        varies: false,
+        level: 0,
+    };
     fused.regions.push(Region {
-        values: vec![Value {
-            node,
-            position: Rc::new(space.element()),
-            kind: Kind::Load,
-            args: Default::default(),
-            varies: false,
-            level: 0,
-        }],
         homes: [(node, scratch)].into(),
         writes: vec![Write {
             value: 0,
@@ -45,13 +45,17 @@ pub(crate) fn overwrite(fused: &mut Fused, graph: &Graph, output: usize, input: 
             position: space.element(),
             varies: false,
         }],
-        space,
+        ..Region::new(space, vec![copied], Vec::new())
     });
 }
 
 /// Whether each element of `from` is read only by the thread that then writes it to `to`.
 fn reads_before_writing(region: &Region, from: Slot, to: Slot) -> bool {
-    let own = region.space.element();
+    let own = match region.space.role {
+        // A scatter has one thread to a slot. The team of a segment reads its neighbour's offset.
+        Role::Bags { .. } if region.grouping.is_some() => region.space.row(),
+        _ => region.space.element(),
+    };
     let loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
     let mut loads = loads.filter(|load| region.homes[&load.node] == from);
     let writes = || region.writes.iter().filter(|write| write.slot == to);

@@ -6,10 +6,13 @@
 
 mod grow;
 mod in_place;
+mod indexed;
+mod inflated;
 mod region;
 mod space;
 
 pub(crate) use in_place::overwrite;
+pub(crate) use indexed::{Grouping, Pick, Role};
 pub(crate) use region::{Kind, Region, Value, ValueId, Write};
 pub(crate) use space::Space;
 
@@ -28,23 +31,39 @@ pub(crate) struct Fused {
     pub regions: Vec<Region>,
     /// The type of each [`Slot::Scratch`].
     pub scratch: Vec<Type>,
+    /// Whether each node is [inflated].
+    pub inflated: Vec<bool>,
 }
 
-/// Fuses `graph` into regions that each bind at most `most_buffers` tensors.
-pub(crate) fn fuse(graph: &Graph, most_buffers: usize) -> Fused {
+/// Fuses `graph` into regions that each bind at most `most_buffers` tensors. If it is to be
+/// `unordered`, every sum of floats becomes one of bags.
+pub(crate) fn fuse(graph: &Graph, most_buffers: usize, unordered: bool) -> Fused {
+    let bags = graph
+        .nodes()
+        .map(|(id, _)| indexed::bags_of(graph, id, unordered));
+    let bags: Vec<_> = bags.collect();
     let mut fuser = Fuser {
         graph,
         most_buffers,
-        anchors: anchors(graph),
+        anchors: anchors(graph, &bags),
+        bags,
+        inflated: inflated::inflated(graph),
         computed: vec![0; graph.nodes().len()],
         pending: BTreeMap::new(),
+        groupings: BTreeMap::new(),
+        checked_unless_empty: BTreeMap::new(),
         scratch: Vec::new(),
     };
     for (index, output) in graph.outputs().iter().enumerate() {
         fuser.store_whole(output.node, Slot::Output(index));
     }
+    fuser.require_checks();
     let mut regions = Vec::new();
-    while let Some((&node, _)) = fuser.pending.last_key_value() {
+    loop {
+        regions.extend(std::iter::from_fn(|| fuser.next_grouping()));
+        let Some((&node, _)) = fuser.pending.last_key_value() else {
+            break;
+        };
         match graph[node].op {
             Op::Concat(axis) => fuser.store_parts(node, axis),
             _ => regions.push(fuser.region_from(node)),
@@ -54,6 +73,7 @@ pub(crate) fn fuse(graph: &Graph, most_buffers: usize) -> Fused {
     Fused {
         regions,
         scratch: fuser.scratch,
+        inflated: fuser.inflated,
     }
 }
 
@@ -61,9 +81,16 @@ struct Fuser<'a> {
     graph: &'a Graph,
     most_buffers: usize,
     anchors: Vec<Option<NodeId>>,
+    /// The space of each node whose elements are bags.
+    bags: Vec<Option<Space>>,
+    inflated: Vec<bool>,
     computed: Vec<u8>,
     /// The stores that no region makes yet. They will all come before the region being made.
     pending: BTreeMap<NodeId, Vec<Destination>>,
+    /// The same for the sorts that scatters wait for, each with one of those scatters.
+    groupings: BTreeMap<indexed::Sorted, (NodeId, Grouping)>,
+    /// The checks that a region reports only if this size is not 0. They stay pending.
+    checked_unless_empty: BTreeMap<NodeId, Dim>,
     scratch: Vec<Type>,
 }
 
@@ -138,17 +165,7 @@ impl Fuser<'_> {
     }
 
     fn region_from(&mut self, root: NodeId) -> Region {
-        let mut cuts = FxHashSet::default();
-        let mut candidate = loop {
-            let candidate = (self.grow(&[root], self.space_of(root), &cuts))
-                .expect("a node fits its own space");
-            // One buffer is for the root, and one for the partial results of long rows.
-            let more = narrowing_cuts(&candidate.region, self.most_buffers - 2);
-            if more.is_empty() {
-                break candidate;
-            }
-            cuts.extend(more);
-        };
+        let (mut candidate, cuts) = self.narrow(root, &self.space_of(root));
         let mut refusals = 0;
         for (&other, _) in self.pending.range(..root).rev() {
             match self.adopt(&candidate, other, &cuts) {
@@ -160,9 +177,32 @@ impl Fuser<'_> {
         self.commit(candidate)
     }
 
+    /// The candidate for `root` alone, and the cuts with which a kernel can compute it.
+    fn narrow(&self, root: NodeId, space: &Space) -> (Candidate, FxHashSet<NodeId>) {
+        let mut cuts = FxHashSet::default();
+        loop {
+            let candidate =
+                (self.grow(&[root], space.clone(), &cuts)).expect("a node fits its own space");
+            let region = &candidate.region;
+            // One buffer is for the root.
+            let wide = narrowing_cuts(
+                region,
+                self.most_buffers - 1 - region.workspaces(self.graph),
+            );
+            let wide = (wide.into_iter()).flat_map(|cut| region.deflated(cut, &self.inflated));
+            let more: Vec<_> = wide.chain(region.late_indices()).collect();
+            if more.is_empty() {
+                return (candidate, cuts);
+            }
+            cuts.extend(more);
+        }
+    }
+
     fn space_of(&self, id: NodeId) -> Space {
         let node = &self.graph[id];
         match (&node.op, self.anchors[id.index()]) {
+            (_, Some(anchor)) if let Some(space) = &self.bags[anchor.index()] => space.clone(),
+            (&Op::ArgSort { axis, .. }, _) => Space::sorting(&node.ty, axis, id),
             (&(Op::Scan { axis, .. } | Op::Recurrence(axis)), _) => {
                 Space::folding(&node.ty.shape, Axes::one(axis))
             }
@@ -183,9 +223,12 @@ impl Fuser<'_> {
             space,
             computed: &self.computed,
             cuts,
+            bags: &self.bags,
+            inflated: &self.inflated,
         };
         let (region, results) = growth.grow(roots)?;
-        if !region.has(Kind::Reduce) && !region.has(Kind::Scan) && region.space != flat {
+        let folds = [Kind::Reduce, Kind::Scan, Kind::Bags, Kind::Sort];
+        if !folds.into_iter().any(|kind| region.has(kind)) && region.space != flat {
             return self.grow(roots, flat, cuts);
         }
         Some(Candidate {
@@ -203,11 +246,14 @@ impl Fuser<'_> {
         cuts: &FxHashSet<NodeId>,
     ) -> Option<Candidate> {
         let before = &candidate.region;
-        let space = if before.has(Kind::Reduce) {
+        let space = if before.has(Kind::Reduce) || before.space.role != Role::Plain {
             before.space.clone()
         } else {
             self.space_of(other)
         };
+        if let Role::Sort(_) = space.role {
+            return None;
+        }
         let larger = self.grow(&[&candidate.roots[..], &[other]].concat(), space, cuts)?;
         let (old, new) = (loaded(before), loaded(&larger.region));
         let is_free = |&node: &NodeId| match self.graph[node].op {
@@ -221,7 +267,8 @@ impl Fuser<'_> {
             .iter()
             .map(|root| self.pending[root].len())
             .sum();
-        let fits = new.len() + writes < self.most_buffers;
+        let fits = new.len() + writes + larger.region.workspaces(self.graph) <= self.most_buffers
+            && larger.region.late_indices().next().is_none();
         (fits && !larger.region.has(Kind::Scan) && new.iter().all(is_free)).then_some(larger)
     }
 
@@ -231,14 +278,14 @@ impl Fuser<'_> {
             return Some(Slot::Input(index));
         }
         let mut destinations = self.pending.get(&node)?.iter();
-        let whole = destinations.find(|destination| destination.placements.is_empty());
+        let whole = destinations.find(|it| it.placements.is_empty() && it.slot != Slot::Status);
         whole.map(|destination| destination.slot)
     }
 
     fn commit(&mut self, candidate: Candidate) -> Region {
         let mut region = candidate.region;
         let loads = loaded(&region);
-        let room = self.most_buffers - loads.len() - 1;
+        let room = self.most_buffers - loads.len() - region.workspaces(self.graph);
         for (root, value) in candidate.roots.into_iter().zip(candidate.results) {
             let mut destinations = self.pending.remove(&root).unwrap_or_default();
             for surplus in destinations.split_off(room.min(destinations.len())) {
@@ -259,6 +306,11 @@ impl Fuser<'_> {
                         varies: own.kind == Kind::Scan || region.space.varies(&own.position),
                     }
                 }));
+        }
+        region.stands_in_for = self.stands_in_for(&region);
+        region.grouping = self.grouping_for(&region);
+        if room > region.writes.len() && region.stands_in_for.is_none() {
+            self.take_checks(&mut region);
         }
         for node in loads {
             let slot = self.home(node).unwrap_or_else(|| self.spill(node));
@@ -283,19 +335,20 @@ impl Fuser<'_> {
 }
 
 /// For each node, the latest reduction behind it whose operand or result has as many elements as
-/// it has. That reduction's space is the one in which they can share a kernel.
-fn anchors(graph: &Graph) -> Vec<Option<NodeId>> {
+/// it has. That reduction's space is the one in which they can share a kernel. Of `bags`, only the
+/// result counts.
+fn anchors(graph: &Graph, bags: &[Option<Space>]) -> Vec<Option<NodeId>> {
     let count = |id: NodeId| Dim::product(&graph[id].ty.shape);
     let mut anchors: Vec<Option<NodeId>> = Vec::new();
     for (id, node) in graph.nodes() {
         let matches = |&anchor: &NodeId| {
-            [anchor, graph[anchor].args[0]]
-                .map(count)
-                .contains(&count(id))
+            count(anchor) == count(id)
+                || bags[anchor.index()].is_none() && count(graph[anchor].args[0]) == count(id)
         };
         anchors.push(match node.op {
+            _ if bags[id.index()].is_some() => Some(id),
             Op::Reduce(..) => (!folds_nothing(graph, node)).then_some(id),
-            Op::Map(_) | Op::Cast | Op::Reshape | Op::Broadcast => {
+            Op::Map(_) | Op::Cast | Op::Reshape | Op::Broadcast | Op::Gather(_) => {
                 let inherited = node.args.iter().filter_map(|arg| anchors[arg.index()]);
                 inherited.filter(matches).max()
             }

@@ -1,14 +1,15 @@
 //! The part of a graph that one kernel computes.
 
-use super::Space;
+use super::{Grouping, Pick, Space};
 use crate::index::Index;
 use crate::manifest::Slot;
-use actlow_ir::{NodeId, Type};
+use actlow_ir::{Dim, NodeId, Type};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-/// Values over one space. It holds reductions along the space's rows, or one scan, or neither.
+/// Values over one space. It holds reductions along the space's rows, or one scan, sort or fold of
+/// bags, or none of those.
 #[derive(Clone, Debug)]
 pub(crate) struct Region {
     pub space: Space,
@@ -17,6 +18,11 @@ pub(crate) struct Region {
     /// Where each loaded node is stored.
     pub homes: BTreeMap<NodeId, Slot>,
     pub writes: Vec<Write>,
+    pub picks: Vec<Pick>,
+    /// The sorted index that it makes, or that its scatter follows.
+    pub grouping: Option<Grouping>,
+    /// If it only stands in for the checks of later regions, a size that is 0 where those do not run.
+    pub stands_in_for: Option<Dim>,
 }
 
 /// A position in [`Region::values`].
@@ -42,6 +48,9 @@ pub(crate) enum Kind {
     Local,
     Reduce,
     Scan,
+    /// Combines the terms of each row's bag.
+    Bags,
+    Sort,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +65,19 @@ pub(crate) struct Write {
 }
 
 impl Region {
+    /// A region with no homes or writes yet.
+    pub(super) fn new(space: Space, values: Vec<Value>, picks: Vec<Pick>) -> Self {
+        Self {
+            space,
+            values,
+            homes: BTreeMap::new(),
+            writes: Vec::new(),
+            picks,
+            grouping: None,
+            stands_in_for: None,
+        }
+    }
+
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = ValueId> {
         (0..self.values.len()).filter(move |&id| self.values[id].kind == kind)
     }

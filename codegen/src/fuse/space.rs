@@ -1,5 +1,6 @@
 //! The elements that a kernel ranges over.
 
+use super::Role;
 use crate::index::Index;
 use actlow_ir::{Axes, Dim};
 
@@ -9,6 +10,7 @@ use actlow_ir::{Axes, Dim};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Space {
     pub runs: Vec<Run>,
+    pub role: Role,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,7 +27,10 @@ impl Space {
             extent: Dim::product(shape),
             folded: false,
         }];
-        Self { runs }
+        Self {
+            runs,
+            role: Role::Plain,
+        }
     }
 
     /// The space of a fold along `axes`, of which there is at least one.
@@ -39,7 +44,10 @@ impl Space {
                 _ => runs.push(Run { extent, folded }),
             }
         }
-        Self { runs }
+        Self {
+            runs,
+            role: Role::Plain,
+        }
     }
 
     /// The run along which memory is contiguous.
@@ -72,10 +80,10 @@ impl Space {
     /// The position that visits each element of a tensor of `shape` once, if there is one.
     pub fn covering(&self, shape: &[Dim]) -> Option<Index> {
         let count = Dim::product(shape);
-        if count == self.count() {
-            Some(self.element())
-        } else {
-            (count == self.rows()).then(|| self.row())
+        match self.role {
+            Role::Sort(_) => Some(self.element()),
+            Role::Plain if count == self.count() => Some(self.element()),
+            _ => (count == self.rows()).then(|| self.row()),
         }
     }
 

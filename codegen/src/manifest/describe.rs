@@ -1,6 +1,7 @@
 //! The part of a manifest that follows from the graph, whatever the schedules.
 
 use super::{Admitted, Argument, Check, Manifest, Requirements, Size, Slot, Status};
+use crate::fuse::Fused;
 use crate::schedule::VECTOR_BYTES;
 use actlow_ir::{Dim, Error, Graph, Input, Op, Origin, Program, Type};
 use rustc_hash::FxHashSet;
@@ -8,7 +9,11 @@ use rustc_hash::FxHashSet;
 impl Manifest {
     /// The arguments and checks of `program`, with no kernels yet. `overwrites` gives each output's
     /// input, if it has one. Fails if a check can never hold.
-    pub(crate) fn describe(program: &Program, overwrites: &[Option<usize>]) -> Result<Self, Error> {
+    pub(crate) fn describe(
+        program: &Program,
+        overwrites: &[Option<usize>],
+        fused: &Fused,
+    ) -> Result<Self, Error> {
         let graph = program.graph();
         let inputs = graph.inputs().iter().map(|input| Argument {
             promise: Some(admitted(input)),
@@ -36,7 +41,7 @@ impl Manifest {
             alignment: VECTOR_BYTES,
             scratch: Vec::new(),
             status: Status::of(graph),
-            checks: checks(graph, overwrites)?,
+            checks: checks(graph, overwrites, fused)?,
             kernels: Vec::new(),
             steps: Vec::new(),
         })
@@ -64,17 +69,28 @@ fn admitted(input: &Input) -> Admitted {
 }
 
 /// All that keeps indices within 32 bits and accesses within their views.
-fn checks(graph: &Graph, overwrites: &[Option<usize>]) -> Result<Vec<Check>, Error> {
+fn checks(graph: &Graph, overwrites: &[Option<usize>], fused: &Fused) -> Result<Vec<Check>, Error> {
     let mut checks = Checks::default();
     let mut shapes = FxHashSet::default();
-    for (_, node) in graph.live() {
+    for (id, node) in graph.live() {
         checks.origin = node.origin;
-        if shapes.insert(&node.ty.shape) {
-            checks.shape(&node.ty.shape)?;
+        let is_limited = !fused.inflated[id.index()];
+        if shapes.insert((&node.ty.shape, is_limited)) {
+            checks.natural(&node.ty.shape)?;
+            if is_limited {
+                checks.limited(&node.ty.shape)?;
+            }
         }
         if let Op::Slice { axis, start, step } = &node.op {
             let (length, whole) = (&node.ty.shape[*axis], &graph[node.args[0]].ty.shape[*axis]);
             checks.slice(start, length, *step, whole)?;
+        }
+    }
+    for region in &fused.regions {
+        checks.origin =
+            (region.values.last()).map_or(checks.origin, |root| graph[root.node].origin);
+        for shape in region.extents(&fused.inflated) {
+            checks.limited(&shape)?;
         }
     }
     for (index, input) in graph.inputs().iter().enumerate() {
@@ -118,7 +134,7 @@ impl Checks {
         Ok(())
     }
 
-    fn shape(&mut self, shape: &[Dim]) -> Result<(), Error> {
+    fn natural(&mut self, shape: &[Dim]) -> Result<(), Error> {
         for dim in shape
             .iter()
             .filter(|dim| dim.terms().any(|(factor, _)| factor < 0))
@@ -126,6 +142,10 @@ impl Checks {
             let negated = Size::from(dim * &Dim::fixed(-1));
             self.require(negated.at_most(0), || format!("the size {dim} is negative"))?;
         }
+        Ok(())
+    }
+
+    fn limited(&mut self, shape: &[Dim]) -> Result<(), Error> {
         self.require(Size::from(Dim::product(shape)).at_most(Dim::MAX), || {
             format!(
                 "a tensor of shape {} has more than the limit of 2^31 elements",

@@ -33,9 +33,11 @@ impl Access<'_> {
 
 pub(super) fn accesses<'a>(cx: &Context<'a>, region: &'a Region) -> Vec<Access<'a>> {
     let loads = region.of_kind(Kind::Load).map(|id| cx.load(region, id));
-    loads
-        .chain(region.writes.iter().map(Access::from))
-        .collect()
+    let stores = region
+        .writes
+        .iter()
+        .filter(|write| write.slot != Slot::Status);
+    loads.chain(stores.map(Access::from)).collect()
 }
 
 impl<'a> From<&'a Write> for Access<'a> {
@@ -224,6 +226,12 @@ fn stepping(index: &Index, run: usize, multiples: &mut Vec<Dim>) -> Stepping {
         let own = match atom {
             Atom::Coordinate(own, _) if *own == run => Stepping::Contiguous,
             Atom::Coordinate(..) => Stepping::Constant,
+            Atom::Picked(_, inner, _) | Atom::Previous(inner) => {
+                match stepping(inner, run, multiples) {
+                    Stepping::Constant => Stepping::Constant,
+                    _ => Stepping::Scattered,
+                }
+            }
             Atom::Quotient(inner, divisor) | Atom::Remainder(inner, divisor) => {
                 let inner = stepping(inner, run, multiples);
                 if inner == Stepping::Contiguous {

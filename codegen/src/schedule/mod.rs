@@ -3,6 +3,7 @@
 //! A schedule chooses the tree of a fold and nothing else about the arithmetic, so the proof of the
 //! program covers every variant.
 
+mod bags;
 mod classes;
 mod elementwise;
 mod layout;
@@ -10,6 +11,7 @@ mod limits;
 mod reduce;
 mod rows;
 mod scan;
+mod sort;
 mod split;
 mod strip;
 mod team;
@@ -17,10 +19,10 @@ mod team;
 pub(crate) use limits::{Limits, VECTOR_BYTES};
 
 use crate::emit::{Body, Code, TRUE};
-use crate::fuse::{Kind, Region, ValueId, Write};
+use crate::fuse::{Kind, Region, Role, ValueId, Write};
 use crate::kernel::{Expr, Operand};
-use crate::manifest::Size;
-use actlow_ir::{Dim, Fold, Func, Graph, Op, Program, Target, Type};
+use crate::manifest::{Size, Slot};
+use actlow_ir::{Dim, Fold, Func, Graph, NodeId, Op, Program, Target, Type};
 use layout::Access;
 use std::collections::BTreeMap;
 
@@ -40,12 +42,28 @@ pub(crate) struct Draft {
     pub body: Body,
 }
 
+impl Draft {
+    /// The same kernel with no groups unless `condition`, which is 0 or 1, holds; `None` if it never does.
+    fn only_if(mut self, condition: &Size) -> Option<Self> {
+        self.groups[1] = self.groups[1].clone() * condition.clone();
+        (*condition != Size::Fixed(0)).then_some(self)
+    }
+}
+
+/// Adds a buffer of this many `bytes` to `scratch`.
+fn allocate(scratch: &mut Vec<Size>, bytes: Size) -> Slot {
+    scratch.push(bytes);
+    Slot::Scratch(scratch.len() - 1)
+}
+
 pub(crate) struct Context<'a> {
     graph: &'a Graph,
     target: &'a Target,
     limits: Limits,
     /// Whether each node may be infinite without a fault, on any target.
     infinite: Vec<bool>,
+    /// The checks of indices, in the order of the status buffer.
+    checks: Vec<NodeId>,
 }
 
 impl<'a> Context<'a> {
@@ -55,16 +73,32 @@ impl<'a> Context<'a> {
             target: program.target(),
             limits: Limits::of(program.target()),
             infinite: may_be_infinite(program.graph()),
+            checks: Vec::from_iter(program.graph().checks().into_iter().map(|(node, _)| node)),
         }
     }
 
     /// The ways to run `region`, best first. The bytes of any buffers they need join `scratch`.
     pub fn variants(&self, region: &Region, scratch: &mut Vec<Size>) -> Vec<Choice> {
-        let mut choices = match region.of_kind(Kind::Scan).next() {
-            Some(scan) => scan::variants(self, region, scan),
-            None if region.has(Kind::Reduce) => reduce::variants(self, region, scratch),
-            None => elementwise::variants(self, region),
+        let find = |kind| region.of_kind(kind).next();
+        let mut choices = if let Some(scan) = find(Kind::Scan) {
+            scan::variants(self, region, scan)
+        } else if let Some(bags) = find(Kind::Bags) {
+            bags::variants(self, region, bags, scratch)
+        } else if let Some(sort) = find(Kind::Sort) {
+            sort::variants(self, region, sort, scratch)
+        } else if region.has(Kind::Reduce) {
+            reduce::variants(self, region, scratch)
+        } else {
+            elementwise::variants(self, region)
         };
+        if let Some(later) = &region.stands_in_for {
+            // It hardly ever runs, so the variant that suits every view will do.
+            let needless = Choice {
+                when: Size::Fixed(1).at_most(later),
+                kernels: Vec::new(),
+            };
+            choices = [needless].into_iter().chain(choices.pop()).collect();
+        }
         if let Some(certain) = choices
             .iter()
             .position(|choice| choice.when == Size::Fixed(1))
@@ -110,17 +144,21 @@ impl<'a> Context<'a> {
         region: &Region,
         writes: impl IntoIterator<Item = &'w Write>,
     ) -> Size {
-        writes.into_iter().fold(Size::Fixed(0), |sum, write| {
+        let stores = writes
+            .into_iter()
+            .filter(|write| write.slot != Slot::Status);
+        stores.fold(Size::Fixed(0), |sum, write| {
             sum + Size::from(places(region, write.varies)) * write.ty.dtype.bytes() as u64
         })
     }
 }
 
 fn places(region: &Region, along_rows: bool) -> Dim {
-    if along_rows {
-        region.space.count()
-    } else {
-        region.space.rows()
+    let space = &region.space;
+    match &space.role {
+        _ if !along_rows => space.rows(),
+        Role::Bags { count, .. } => space.count().divide(count).unwrap_or_default(),
+        _ => space.count(),
     }
 }
 
@@ -142,7 +180,7 @@ fn may_be_infinite(graph: &Graph) -> Vec<bool> {
                         .as_fixed()
                         .is_none_or(|count| count == 0)
             }
-            Op::Map(Func::Select | Func::Fence) | Op::Cast => {
+            Op::Map(Func::Select | Func::Fence) | Op::Cast | Op::Gather(_) | Op::Scatter { .. } => {
                 node.args.iter().any(|arg| infinite[arg.index()])
             }
             _ => node.op.is_layout() && node.args.iter().any(|arg| infinite[arg.index()]),

@@ -1,5 +1,7 @@
 //! Loads, computes and stores a region's values at the places that a schedule gives a thread.
 
+mod indexed;
+
 use super::Context;
 use super::layout::{Access, Layout, Stepping};
 use crate::emit::{Code, Element, Fetched, Monoid, Stream, TRUE, ZERO};
@@ -23,6 +25,8 @@ pub(super) struct Strip {
     pub lanes: u32,
     /// Those of the first place, along each run.
     coordinates: Vec<Coordinate>,
+    /// The coordinate that each of the region's picks gives, in each lane.
+    picked: Vec<Vec<Operand>>,
     fetched: Vec<Vec<Fetched>>,
     /// Each value, in each lane so far.
     pub values: Vec<Vec<Element>>,
@@ -34,6 +38,8 @@ impl Strip {
         if let Some(innermost) = coordinates.last_mut() {
             innermost.push(lane.into());
         }
+        let picked = self.picked.iter().map(|lanes| lanes.get(lane as usize));
+        coordinates.extend(picked.map(|own| own.into_iter().copied().collect()));
         coordinates
     }
 }
@@ -124,17 +130,26 @@ impl Evaluator<'_> {
         if let Some(&first) = own.first() {
             coordinates[first] = outer;
         }
-        Strip {
+        let mut strip = Strip {
             guard: code.both(row.map_or(TRUE, |row| row.guard), guard),
             lanes,
             coordinates,
+            picked: vec![Vec::new(); self.region.picks.len()],
             fetched: vec![Vec::new(); self.region.values.len()],
             values: vec![Vec::new(); self.region.values.len()],
-        }
+        };
+        row.inspect(|row| strip.inherit(row));
+        strip
     }
 
     /// Issues the loads among `needed` that vary along a row, or else those that do not.
     pub fn fetch(&self, code: &mut Code, strips: &mut [Strip], needed: &[ValueId], varying: bool) {
+        self.pick_all(code, strips, varying);
+        self.issue(code, strips, needed, varying);
+    }
+
+    /// [`Evaluator::fetch`], where the picks in the positions are known.
+    fn issue(&self, code: &mut Code, strips: &mut [Strip], needed: &[ValueId], varying: bool) {
         let is_wanted = |value: &Value| value.kind == Kind::Load && value.varies == varying;
         guarded(code, strips, |code, strip| {
             for &id in needed {
@@ -169,7 +184,7 @@ impl Evaluator<'_> {
         let space = &self.region.space;
         let places = if varying { space.count() } else { space.rows() };
         let doubtful = (access.ty.shape.iter())
-            .filter(|dim| dim.as_fixed().is_none() && places.divide(dim).is_none());
+            .filter(|dim| matches!(dim.as_fixed(), None | Some(0)) && places.divide(dim).is_none());
         let count = code.size(Dim::product(doubtful));
         code.lt(0, count)
     }
@@ -206,10 +221,22 @@ impl Evaluator<'_> {
         strip: &mut Strip,
         needed: &[ValueId],
     ) {
+        let belongs = |id: &&ValueId| self.region.values[**id].varies == row.is_some();
+        let own: Vec<_> = needed.iter().filter(belongs).copied().collect();
+        self.compute_all(code, row, strip, &own);
+    }
+
+    fn compute_all(
+        &self,
+        code: &mut Code,
+        row: Option<&Strip>,
+        strip: &mut Strip,
+        ids: &[ValueId],
+    ) {
         for lane in 0..strip.lanes {
-            for &id in needed {
+            for &id in ids {
                 let value = &self.region.values[id];
-                if value.varies == row.is_some() && strip.values[id].len() == lane as usize {
+                if strip.values[id].len() == lane as usize {
                     code.node = Some(value.node);
                     let at = Place { row, strip, lane };
                     if self.cx.graph[value.node].op == Op::Uniform {
@@ -259,6 +286,8 @@ impl Evaluator<'_> {
             }
             Op::Map(func) => code.map(*func, operand_dtype, &args),
             Op::Cast => code.cast(operand_dtype, dtype, &args[0]),
+            Op::Checked(check) => smallvec![self.checked(code, at, id, check).position],
+            Op::Gather(axis) => self.gathered(code, at, id, *axis),
             Op::Reduce(..) => Monoid::of(value.node, node).of_nothing(code),
             _ => self.sealed(code, at, value.args[0]),
         }
@@ -335,6 +364,9 @@ impl Evaluator<'_> {
     /// Stores a value that has been computed. The guard of `strip` must hold.
     pub fn store(&self, code: &mut Code, row: Option<&Strip>, strip: &Strip, write: &Write) {
         code.node = Some(self.region.values[write.value].node);
+        if write.slot == Slot::Status {
+            return self.report(code, row, strip, write);
+        }
         let access = Access::from(write);
         let elements: Vec<_> = (0..strip.lanes)
             .map(|lane| self.get(Place { row, strip, lane }, write.value))
@@ -380,7 +412,12 @@ fn evaluate(code: &mut Code, index: &Index, coordinates: &[Coordinate], start: O
     let mut sum = code.add(start, constant);
     for (atom, factor) in &index.terms {
         let terms = match atom {
-            Atom::Coordinate(run, _) => coordinates[*run].clone(),
+            Atom::Coordinate(run, _) | Atom::Picked(run, ..) => coordinates[*run].clone(),
+            Atom::Previous(inner) => {
+                let inner = evaluate(code, inner, coordinates, ZERO);
+                let step = code.min(inner, 1);
+                smallvec![code.sub(inner, step)]
+            }
             Atom::Quotient(inner, divisor) | Atom::Remainder(inner, divisor) => {
                 let inner = evaluate(code, inner, coordinates, ZERO);
                 let divisor = code.divisor(divisor);
