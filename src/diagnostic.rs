@@ -51,6 +51,9 @@ pub struct Diagnostic {
     pub label: Option<String>,
     /// What to say below it.
     pub notes: Vec<String>,
+    /// Whether the cause is an index in the data, rather than the graph, the call or the device.
+    #[serde(skip)]
+    pub is_bad_index: bool,
 }
 
 impl Diagnostic {
@@ -62,6 +65,7 @@ impl Diagnostic {
             origin: Origin::default(),
             label: None,
             notes: Vec::new(),
+            is_bad_index: false,
         }
     }
 
@@ -309,6 +313,7 @@ impl From<Error> for Diagnostic {
         Self {
             label: inside(error.origin),
             notes,
+            is_bad_index: error.index.is_some(),
             ..Self::new(Level::Error, error.message).at(error.origin)
         }
     }
@@ -318,7 +323,6 @@ impl From<RunError> for Diagnostic {
     fn from(error: RunError) -> Self {
         match error {
             RunError::Data(error) => error.into(),
-            RunError::Index { error, origin } => Error::new(error.to_string()).at(origin).into(),
             other => Self::new(Level::Error, other.to_string()),
         }
     }

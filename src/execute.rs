@@ -1,12 +1,9 @@
 //! Runs and times a graph on a device.
 
-use crate::reference;
-use crate::stabilize::Part;
 use crate::{
     Builder, DType, Device, Diagnostic, Error, Form, Graph, Input, Level, Run, RunError, Sizes,
     Target, Tensor, Timing, Type,
 };
-use actlow_ir::Attribute;
 use actlow_runtime::draw_inputs;
 
 /// Every benchmark draws the same data.
@@ -14,7 +11,8 @@ const SEED: u64 = 0;
 
 /// Computes `graph` on `device`, from a tensor for each input in the order declared.
 ///
-/// A real device runs only its own [target](Device::target).
+/// A real device runs only its own [target](Device::target). The kernels check every index, and the
+/// first that is out of range is the error.
 pub fn run(
     graph: &Graph,
     target: &Target,
@@ -22,52 +20,7 @@ pub fn run(
     device: &Device,
     inputs: &[Tensor],
 ) -> Result<Run, RunError> {
-    check_indices(graph, inputs)?;
     device.load(&form.program(graph, target)?)?.run(inputs)
-}
-
-/// Refuses data that names a class which does not exist. A kernel would pass over it in silence.
-pub fn check_indices(graph: &Graph, inputs: &[Tensor]) -> Result<(), Error> {
-    let sizes = graph.bind(inputs)?;
-    let needed = graph.needed_by(graph.outputs().iter().map(|output| output.node));
-    for call in graph.calls() {
-        let [
-            ("x", Attribute::Value(x)),
-            ("targets", Attribute::Value(targets)),
-            ("ignore_index", Attribute::Dim(ignored)),
-            ..,
-        ] = &call.arguments[..]
-        else {
-            continue;
-        };
-        if !needed[targets.index()] || !graph[*targets].ty.dtype.is_int() {
-            continue;
-        }
-        let shape = graph[*x].ty.resolve(&sizes)?;
-        let classes = shape[usize::from(shape.len() > 1)] as i64;
-        let given = reference::evaluate(&Part::whole(graph, *targets)?.graph, inputs)?
-            .remove(0)
-            .rounded;
-        let is_wrong = |&(_, class): &(usize, i64)| {
-            !(0..classes).contains(&class) && Some(class) != ignored.as_whole()
-        };
-        if let Some((position, class)) = given
-            .values()
-            .map(|class| class as i64)
-            .enumerate()
-            .find(is_wrong)
-        {
-            let (name, index) = (
-                graph.name(*targets).unwrap_or("targets"),
-                index_of(position, given.shape()),
-            );
-            return Err(
-                Error::new(format!("{name}{index:?} = {class} is outside 0..{classes}"))
-                    .at(graph[call.result].origin),
-            );
-        }
-    }
-    Ok(())
 }
 
 /// The time of a graph, beside the least that its memory traffic allows.

@@ -25,6 +25,8 @@ pub struct Explanation {
     pub launches: Vec<KernelCost>,
     /// The bytes moved by reading each input once and writing each output once.
     pub least_bytes: u64,
+    /// The bytes in all the buffers that the host lends for intermediate results.
+    pub scratch_bytes: u64,
 }
 
 /// One value, and bounds on its real-number meaning over the admitted inputs.
@@ -71,6 +73,7 @@ pub fn explain(graph: &Graph, target: &Target) -> Result<Explanation, Error> {
             .map(|dispatch| cost(&lowered.manifest, dispatch))
             .collect(),
         least_bytes: tensor_bytes(graph, &sizes)?.iter().sum(),
+        scratch_bytes: plan.scratch_bytes.iter().sum(),
         sizes,
         lowered,
     })

@@ -41,8 +41,8 @@ pub mod sweep;
 pub use actlow_codegen::{Manifest, Options, manifest};
 pub use actlow_ir::target::Fault;
 pub use actlow_ir::{
-    Argument, Builder, DType, Dim, Error, Graph, Input, Interval, NodeId, Operand, Origin, Output,
-    Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
+    Argument, Builder, DType, Dim, Error, Graph, IndexError, Input, Interval, NodeId, Operand,
+    Origin, Output, Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
 };
 pub use actlow_passes::Rewrite;
 pub use actlow_passes::check::{
@@ -51,6 +51,6 @@ pub use actlow_passes::check::{
 pub use actlow_runtime::{Device, Error as RunError, Executable, FaultReport, Run, Timing};
 pub use compile::{Form, Lowered, check, check_on, lower, lower_with};
 pub use diagnostic::{Diagnostic, Level, Source};
-pub use execute::{Bench, bench, broken_promises, check_indices, run};
+pub use execute::{Bench, bench, broken_promises, run};
 pub use explain::{Explanation, KernelCost, ValueRange, explain};
 pub use stabilize::{Replacement, Stabilized, stabilize};

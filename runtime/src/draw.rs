@@ -1,7 +1,7 @@
 //! Inputs for a run that the user gave no data for.
 
 use crate::Error;
-use actlow_ir::{DType, Graph, Input, Sizes, Tensor, Type};
+use actlow_ir::{Check, DType, Graph, Input, Op, Rule, Sizes, Tensor, Type};
 
 /// The elements in the largest value of a graph whose sizes are left open: enough to fill a GPU, and
 /// few enough for WebGPU's limits.
@@ -13,7 +13,8 @@ const MOST_BYTES: usize = 1 << 32;
 /// Completes a graph's inputs, in the order declared.
 ///
 /// Each that is not `given` is drawn from a standard normal distribution, moved and narrowed to fit
-/// its promise. Dimensions that neither `sizes` nor a given input sets are left to [`choose_sizes`].
+/// its promise. An index is instead drawn evenly from its range, and offsets make bags of one size.
+/// Dimensions that neither `sizes` nor a given input sets are left to [`choose_sizes`].
 pub fn draw_inputs(
     graph: &Graph,
     mut given: Vec<Option<Tensor>>,
@@ -31,7 +32,8 @@ pub fn draw_inputs(
     let sizes = choose_sizes(graph, &sizes, DEFAULT_ELEMENTS);
     let mut rng = fastrand::Rng::with_seed(seed);
     let complete = |(input, tensor): (&Input, Option<Tensor>)| {
-        tensor.map_or_else(|| draw(input, &sizes, &mut rng), Ok)
+        let check = check_of(graph, input);
+        tensor.map_or_else(|| draw(input, check, &sizes, &mut rng), Ok)
     };
     graph.inputs().iter().zip(given).map(complete).collect()
 }
@@ -70,7 +72,20 @@ pub fn choose_sizes(graph: &Graph, given: &Sizes, elements: usize) -> Sizes {
     sizes
 }
 
-fn draw(input: &Input, sizes: &Sizes, rng: &mut fastrand::Rng) -> Result<Tensor, Error> {
+/// A check that `input` must pass as it stands.
+fn check_of<'g>(graph: &'g Graph, input: &Input) -> Option<&'g Check> {
+    graph.nodes().find_map(|(_, node)| match &node.op {
+        Op::Checked(check) if node.args[0] == input.node => Some(&**check),
+        _ => None,
+    })
+}
+
+fn draw(
+    input: &Input,
+    check: Option<&Check>,
+    sizes: &Sizes,
+    rng: &mut fastrand::Rng,
+) -> Result<Tensor, Error> {
     let (dtype, admitted) = (input.ty.dtype, input.admitted());
     let shape = input.ty.resolve(sizes)?;
     let count: usize = shape.iter().product();
@@ -83,7 +98,17 @@ fn draw(input: &Input, sizes: &Sizes, rng: &mut fastrand::Rng) -> Result<Tensor,
     }
     let centre = 0_f64.clamp(admitted.lo, admitted.hi);
     let spread = ((admitted.hi - admitted.lo) / 2.0).min(1.0);
-    let value = |_| {
+    let range = check.and_then(|check| Some((check.rule, check.limit.resolve(sizes)?)));
+    let value = |nth| {
+        if let Some((rule, limit)) = range {
+            let share = match rule {
+                Rule::Offsets => nth as f64 / count as f64,
+                _ => rng.f64(),
+            };
+            return (share * limit as f64)
+                .floor()
+                .clamp(admitted.lo, admitted.hi);
+        }
         let step = spread * normal(rng);
         let reflects = !admitted.contains(centre + step);
         let x = centre + if reflects { -step } else { step };

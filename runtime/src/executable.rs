@@ -101,8 +101,8 @@ impl Executable {
 
     /// Runs on views into the caller's `arenas`, and changes no byte outside the outputs' views.
     ///
-    /// Returns the faults that the simulator saw, each counted as reaching an output. After an
-    /// [`Error::Index`], the outputs hold what they would if the bad indices were left out.
+    /// Returns the faults that the simulator saw, each counted as reaching an output. After an error
+    /// that names a bad index, the outputs hold what they would if such indices were left out.
     pub fn run_in(
         &self,
         layout: &Layout,
@@ -128,10 +128,9 @@ impl Executable {
         };
         let graph = self.program.graph();
         let origin = graph.checks().get(nth).map(|&(id, _)| graph[id].origin);
-        Err(Error::Index {
-            error: error.into(),
-            origin: origin.unwrap_or_default(),
-        })
+        Err(actlow_ir::Error::from(error)
+            .at(origin.unwrap_or_default())
+            .into())
     }
 
     /// Times all the launches of a run on these inputs, on the device's own clock.

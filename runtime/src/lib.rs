@@ -29,17 +29,10 @@ pub use timing::Timing;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The program could not be compiled, or the tensors do not fit it.
+    /// The program could not be compiled, or the tensors do not fit it. If the kernels met an index
+    /// out of range, that is the error's [`index`](actlow_ir::Error::index).
     #[error(transparent)]
     Data(#[from] actlow_ir::Error),
-    /// The kernels found an index or an offset out of range, so the outputs are not to be used.
-    #[error("{error}")]
-    Index {
-        /// The first bad element.
-        error: Box<actlow_ir::IndexError>,
-        /// What the user wrote to make the check.
-        origin: actlow_ir::Origin,
-    },
     /// The device is missing, or cannot do what was asked.
     #[error("{0}")]
     NoDevice(String),

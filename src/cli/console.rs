@@ -128,7 +128,10 @@ impl Console {
         self.say(error);
         let json = self.said.borrow_mut().pop();
         let _ = self.report("", json!({ "error": json }));
-        Status::Failure
+        match error.is_bad_index {
+            true => Status::Finding,
+            false => Status::Failure,
+        }
     }
 
     /// Shows the help, the version or a wrong call, in clap's words.

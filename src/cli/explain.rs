@@ -114,13 +114,18 @@ fn kernels(
         sizes,
         launches,
         least_bytes,
+        scratch_bytes,
         ..
     }: &Explanation,
 ) -> String {
     let moved: u64 = launches.iter().map(|launch| launch.bytes_moved).sum();
     let count = counted(launches.len(), "launch", "launches");
+    let scratch = match scratch_bytes {
+        0 => String::new(),
+        bytes => format!("; {bytes} bytes of scratch"),
+    };
     let heading = format!(
-        "  kernels{}: {count}, {moved} bytes moved, where the least is {least_bytes}\n",
+        "  kernels{}: {count}, {moved} bytes moved, where the least is {least_bytes}{scratch}\n",
         at_sizes(sizes)
     );
     let kernel = |KernelCost {
@@ -148,6 +153,7 @@ fn describe(json: &mut Json, target: &Target, explanation: &Explanation, console
         sizes,
         launches,
         least_bytes,
+        scratch_bytes,
         ..
     } = explanation;
     json["after"] = form_json(&lowered.stable, after);
@@ -156,6 +162,7 @@ fn describe(json: &mut Json, target: &Target, explanation: &Explanation, console
     json["sizes"] = json!(sizes);
     json["launches"] = json!(launches);
     json["least_bytes"] = json!(least_bytes);
+    json["scratch_bytes"] = json!(scratch_bytes);
 }
 
 fn form_json(graph: &Graph, values: &[ValueRange]) -> Json {

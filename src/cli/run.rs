@@ -41,10 +41,6 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             return Err(error.with_help("give an .npz file with `--inputs`").into());
         }
     };
-    if let Err(refusal) = actlow::check_indices(&graph, &inputs) {
-        console.fail(&refusal.into());
-        return Ok(Status::Finding);
-    }
     actlow::broken_promises(&graph, &inputs)?
         .iter()
         .for_each(|warning| console.say(warning));

@@ -7,6 +7,7 @@ mod benchmark;
 mod bits;
 mod elements;
 mod fusion;
+mod indexed;
 mod random;
 mod sizes;
 mod views;
