@@ -30,7 +30,7 @@ pub use dim::{Dim, Sizes};
 pub use error::{Error, Origin, Span};
 pub use func::Func;
 pub use graph::{Attribute, Call, Graph, Input, Node, NodeId, Output, Promise};
-pub use index::{Check, IndexError, Rule};
+pub use index::{Check, IndexError, Rule, Valid};
 pub use interval::Interval;
 pub use number::Number;
 pub use op::{Axes, Combine, Fold, Op};

@@ -68,7 +68,7 @@ pub enum Op {
     /// [`Gather`](Self::Gather) by `index` would read it. The operands are `base`, `index` and
     /// `updates`, which has that gather's shape. An update outside the axis is dropped, and a slot
     /// that none reaches keeps its bits. A slot's updates combine in a tree that depends only on
-    /// the index, of at most [`Fold::MAX_DEPTH`] levels.
+    /// the index, of at most [`Fold::MAX_DEPTH`] levels, and its own value joins them in one last step.
     Scatter {
         /// The axis.
         axis: usize,

@@ -2,7 +2,7 @@
 
 use crate::Ranges;
 use crate::rewrite::rewrite;
-use actlow_ir::{Builder, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op};
+use actlow_ir::{Builder, Combine, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op};
 
 /// No product of a few factors within this range, or of their reciprocals, leaves f32.
 const MODERATE: f64 = (1 << 20) as f64;
@@ -31,6 +31,11 @@ pub(crate) fn fence(graph: &Graph, fencing: Fencing) -> Result<Graph, Error> {
         let picks = matches!(
             node.op,
             Op::Reduce(Fold::Max | Fold::Min, _)
+                | Op::Segments(Fold::Max | Fold::Min, _)
+                | Op::Scatter {
+                    combine: Combine::Max | Combine::Min,
+                    ..
+                }
                 | Op::Scan {
                     fold: Fold::Max | Fold::Min,
                     ..

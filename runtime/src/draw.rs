@@ -1,7 +1,7 @@
 //! Inputs for a run that the user gave no data for.
 
 use crate::Error;
-use actlow_ir::{Check, DType, Graph, Input, Op, Rule, Sizes, Tensor, Type};
+use actlow_ir::{DType, Graph, Input, Sizes, Tensor, Type, Valid};
 
 /// The elements in the largest value of a graph whose sizes are left open: enough to fill a GPU, and
 /// few enough for WebGPU's limits.
@@ -13,8 +13,8 @@ const MOST_BYTES: usize = 1 << 32;
 /// Completes a graph's inputs, in the order declared.
 ///
 /// Each that is not `given` is drawn from a standard normal distribution, moved and narrowed to fit
-/// its promise. An index is instead drawn evenly from its range, and offsets make bags of one size.
-/// Dimensions that neither `sizes` nor a given input sets are left to [`choose_sizes`].
+/// its promise, or by [`draw_indices`] if it is an index. Dimensions that neither `sizes` nor a given
+/// input sets are left to [`choose_sizes`].
 pub fn draw_inputs(
     graph: &Graph,
     mut given: Vec<Option<Tensor>>,
@@ -31,11 +31,14 @@ pub fn draw_inputs(
     }
     let sizes = choose_sizes(graph, &sizes, DEFAULT_ELEMENTS);
     let mut rng = fastrand::Rng::with_seed(seed);
-    let complete = |(input, tensor): (&Input, Option<Tensor>)| {
-        let check = check_of(graph, input);
-        tensor.map_or_else(|| draw(input, check, &sizes, &mut rng), Ok)
+    let complete = |((input, tensor), valid): ((&Input, Option<Tensor>), _)| {
+        tensor.map_or_else(|| draw(input, valid, &sizes, &mut rng), Ok)
     };
-    graph.inputs().iter().zip(given).map(complete).collect()
+    let inputs = graph.inputs().iter().zip(given);
+    inputs
+        .zip(graph.valid_indices(&sizes))
+        .map(complete)
+        .collect()
 }
 
 /// Gives a size to each dimension that `given` lacks. They grow evenly, within their promises,
@@ -72,17 +75,9 @@ pub fn choose_sizes(graph: &Graph, given: &Sizes, elements: usize) -> Sizes {
     sizes
 }
 
-/// A check that `input` must pass as it stands.
-fn check_of<'g>(graph: &'g Graph, input: &Input) -> Option<&'g Check> {
-    graph.nodes().find_map(|(_, node)| match &node.op {
-        Op::Checked(check) if node.args[0] == input.node => Some(&**check),
-        _ => None,
-    })
-}
-
 fn draw(
     input: &Input,
-    check: Option<&Check>,
+    valid: Option<Valid>,
     sizes: &Sizes,
     rng: &mut fastrand::Rng,
 ) -> Result<Tensor, Error> {
@@ -96,19 +91,13 @@ fn draw(
             count * dtype.bytes()
         )));
     }
+    if let Some(valid) = valid {
+        let indices = draw_indices(valid, count, rng.u64(..));
+        return Ok(Tensor::from_values(dtype, &shape, indices)?);
+    }
     let centre = 0_f64.clamp(admitted.lo, admitted.hi);
     let spread = ((admitted.hi - admitted.lo) / 2.0).min(1.0);
-    let range = check.and_then(|check| Some((check.rule, check.limit.resolve(sizes)?)));
-    let value = |nth| {
-        if let Some((rule, limit)) = range {
-            let share = match rule {
-                Rule::Offsets => nth as f64 / count as f64,
-                _ => rng.f64(),
-            };
-            return (share * limit as f64)
-                .floor()
-                .clamp(admitted.lo, admitted.hi);
-        }
+    let value = |_| {
         let step = spread * normal(rng);
         let reflects = !admitted.contains(centre + step);
         let x = centre + if reflects { -step } else { step };
@@ -120,6 +109,19 @@ fn draw(
         x.clamp(admitted.lo, admitted.hi)
     };
     Ok(Tensor::from_values(dtype, &shape, (0..count).map(value))?)
+}
+
+/// So many indices or offsets, drawn evenly from those that are `valid`. If a value is ignored, about
+/// one in nine is that.
+pub fn draw_indices(valid: Valid, count: usize, seed: u64) -> Vec<f64> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let (lo, hi) = (valid.range.lo as i64, valid.range.hi as i64);
+    let ignored = valid.ignored.map_or(0, |_| (hi - lo) / 8 + 1);
+    let mut values: Vec<_> = (0..count)
+        .map(|_| rng.i64(lo - ignored..=hi) as f64)
+        .collect();
+    valid.admit(&mut values);
+    values
 }
 
 /// The Box–Muller transform.

@@ -20,7 +20,7 @@ mod webgpu;
 
 pub use backend::{Backend, Buffer, Job, KernelFault, Launch};
 pub use device::Device;
-pub use draw::{choose_sizes, draw_inputs};
+pub use draw::{choose_sizes, draw_indices, draw_inputs};
 pub use executable::{Executable, FaultReport, Run};
 pub use layout::{Layout, Place};
 pub use timing::Timing;

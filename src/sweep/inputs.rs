@@ -1,8 +1,8 @@
 //! The data of each batch, which depends on nothing but its number.
 
 use super::Coverage;
-use actlow_ir::{DType, Error, Graph, Input, Interval, Tensor};
-use actlow_runtime::choose_sizes;
+use actlow_ir::{DType, Error, Graph, Input, Interval, Tensor, Valid};
+use actlow_runtime::{choose_sizes, draw_indices};
 use fastrand::Rng;
 use std::ops::RangeInclusive;
 
@@ -15,6 +15,8 @@ pub(super) enum Inputs {
     Every(RangeInclusive<i64>),
     Sampled {
         shapes: Vec<Vec<usize>>,
+        /// What each input that is an index may hold.
+        indices: Vec<Option<Valid>>,
         batches: u64,
         seed: u64,
     },
@@ -63,6 +65,7 @@ impl Inputs {
         let batches = elements.div_ceil(largest.max(256) as u64).max(kinds);
         Ok(Self::Sampled {
             shapes,
+            indices: graph.valid_indices(&sizes),
             batches,
             seed,
         })
@@ -85,15 +88,30 @@ impl Inputs {
                 let values = positions.map(move |position| float_at(dtype, position));
                 Ok(vec![Tensor::from_values(dtype, &shape, values)?])
             }
-            Self::Sampled { shapes, seed, .. } => {
+            Self::Sampled {
+                shapes,
+                indices,
+                seed,
+                ..
+            } => {
                 let mut rng = Rng::with_seed(Rng::with_seed(index).u64(..) ^ seed);
-                let draw = |(input, shape): (&Input, &Vec<usize>)| {
+                let draw = |((input, shape), valid): ((&Input, &Vec<usize>), &Option<Valid>)| {
+                    if let &Some(valid) = valid {
+                        let values = draw_indices(valid, shape.iter().product(), rng.u64(..));
+                        return Tensor::from_values(input.ty.dtype, shape, values);
+                    }
                     let spread = Spread::of_batch(index, input.ty.dtype, &mut rng);
                     let values =
                         (0..shape.iter().product()).map(|_: usize| spread.draw(input, &mut rng));
                     Tensor::from_values(input.ty.dtype, shape, values)
                 };
-                graph.inputs().iter().zip(shapes).map(draw).collect()
+                graph
+                    .inputs()
+                    .iter()
+                    .zip(shapes)
+                    .zip(indices)
+                    .map(draw)
+                    .collect()
             }
         }
     }

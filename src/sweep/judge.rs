@@ -4,7 +4,7 @@ use super::curve::Places;
 use super::errors::Errors;
 use super::tally::{Accuracy, Example, Record, keep_worse};
 use actlow_ir::reference::{self, Evaluated, allowed_ulp};
-use actlow_ir::{DType, Dim, Graph, Input, Op, Sizes, Tensor};
+use actlow_ir::{DType, Graph, Input, Op, Sizes, Tensor};
 use actlow_runtime::{Error, Executable};
 use std::rc::Rc;
 
@@ -207,11 +207,7 @@ impl<'a> Batch<'a> {
     fn longest_reduction(&self, output: usize) -> usize {
         let needed = self.graph.needed_by([self.graph.outputs()[output].node]);
         let nodes = self.graph.nodes().filter(|(id, _)| needed[id.index()]);
-        let lengths = nodes.map(|(_, node)| match node.op {
-            Op::Reduce(_, axes) => self.graph[node.args[0]].ty.count(axes),
-            Op::Scan { axis, .. } | Op::Recurrence(axis) => node.ty.shape[axis].clone(),
-            _ => Dim::fixed(1),
-        });
+        let lengths = nodes.map(|(_, node)| self.graph.terms(node));
         let longest = lengths.filter_map(|dim| dim.resolve(&self.sizes)).max();
         longest.unwrap_or(1) as usize
     }

@@ -3,7 +3,7 @@
 use crate::case::Case;
 use actlow_harness::Error;
 use actlow_ir::reference::{self, Evaluated, allowed_ulp, ulp_error};
-use actlow_ir::{Graph, Op, Target, Tensor};
+use actlow_ir::{Graph, Target, Tensor};
 
 /// What `log_softmax`, `logsumexp` and `cross_entropy` may be off by.
 const ABSOLUTE_BAR: f64 = 1.0 / (1 << 20) as f64;
@@ -116,10 +116,8 @@ impl<'a> Sample<'a> {
 
 fn longest_reduction(graph: &Graph, inputs: &[Tensor]) -> Result<usize, Error> {
     let sizes = graph.bind(inputs)?;
-    let lengths = graph.live().filter_map(|(_, node)| match node.op {
-        Op::Reduce(_, axes) => graph[node.args[0]].ty.count(axes).resolve(&sizes),
-        Op::Scan { axis, .. } | Op::Recurrence(axis) => node.ty.shape[axis].resolve(&sizes),
-        _ => None,
-    });
+    let lengths = graph
+        .live()
+        .filter_map(|(_, node)| graph.terms(node).resolve(&sizes));
     Ok(lengths.max().unwrap_or(1) as usize)
 }

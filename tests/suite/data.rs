@@ -26,6 +26,7 @@ impl Data {
         let inputs = case.graph.inputs();
         let first_float = inputs.iter().position(|input| input.ty.dtype.is_float());
         let mut tensors = draw_inputs(&case.graph, Vec::new(), sizes, 1)?;
+        let indices = case.graph.valid_indices(&case.graph.bind(&tensors)?);
         for (index, (tensor, input)) in tensors.iter_mut().zip(inputs).enumerate() {
             let mut values: Vec<_> = tensor.values().collect();
             let given = case.data.iter().find(|(name, _)| *name == input.name);
@@ -46,6 +47,8 @@ impl Data {
                 }
                 _ => {}
             }
+            // Most wide and extreme values are out of range, so they pile up at its ends.
+            indices[index].inspect(|valid| valid.admit(&mut values));
             *tensor = Tensor::from_values(input.ty.dtype, tensor.shape(), values)?;
         }
         Ok(tensors)

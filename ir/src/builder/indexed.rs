@@ -96,9 +96,11 @@ impl Value<'_> {
             self.check_axis(axis)?;
             let mut shape = self.ty().shape;
             shape[axis] = length.clone();
-            let [zero, one] = [0, 1].map(|whole| builder.constant(whole.into(), DType::I32));
-            let starts = (zero.broadcast_to(&shape)).scatter(axis, self, one, Combine::Sum, true);
-            Ok(starts.scan(Fold::Sum, axis, false) - one)
+            let numbers = builder.iota(&self.ty().shape, axis, DType::I32);
+            let zeros = builder.constant(0.into(), DType::I32).broadcast_to(&shape);
+            // Of the bags that start at one position, all but the last are empty.
+            let starts = zeros.scatter(axis, self, numbers, Combine::Last, false);
+            Ok(starts.scan(Fold::Max, axis, false))
         })
     }
 

@@ -1,6 +1,6 @@
 //! Which axes of a graph's tensors run along with one another.
 
-use actlow_ir::{Axes, Builder, Dim, Error, Graph, Node, NodeId, Op, Promise, Type};
+use actlow_ir::{Axes, Builder, Dim, Error, Graph, Node, NodeId, Op, Promise, Rule, Type};
 
 /// The pairs of axes, before and after a reshape, along which positions stay the same.
 pub fn kept_by_reshape(from: &Type, to: &Type) -> Vec<(usize, usize)> {
@@ -105,6 +105,9 @@ impl<'g> Rows<'g> {
             Op::Uniform => node.ty.varying(),
             Op::Iota(axis) | Op::Recurrence(axis) | Op::Concat(axis) => Axes::one(axis),
             Op::Scan { axis, .. } | Op::Slice { axis, .. } => Axes::one(axis),
+            Op::Gather(axis) | Op::Segments(_, axis) => Axes::one(axis),
+            Op::Scatter { axis, .. } | Op::ArgSort { axis, .. } => Axes::one(axis),
+            Op::Checked(ref check) if check.rule == Rule::Offsets => Axes::all(node.ty.rank()),
             _ => Axes::default(),
         };
         let mut pinned = along;

@@ -5,7 +5,7 @@ use super::confirm::Judge;
 use super::report::Short;
 use super::{Finding, Kind, Witness};
 use actlow_ir::target::Formula;
-use actlow_ir::{DType, Func, Interval, Node, NodeId, Op, Origin};
+use actlow_ir::{Combine, DType, Func, Interval, Node, NodeId, Op, Origin};
 
 /// A finding at `id`. Without a witness it says what would settle the doubt, given the `ranges`.
 pub fn finding(
@@ -95,6 +95,8 @@ fn noun(op: &Op) -> &'static str {
         Op::Map(Func::Mul) => "multiplication",
         Op::Map(Func::Div) => "division",
         Op::Map(Func::Fma) => "multiply-add",
+        Op::Segments(fold, _) => Combine::from(*fold).name(),
+        Op::Scatter { combine, .. } => combine.name(),
         op => op.name(),
     }
 }
@@ -184,6 +186,7 @@ fn settled_by(
     let variable = node
         .args
         .iter()
+        .filter(|&&arg| !node.op.is_indexed() || graph[arg].ty.dtype == node.ty.dtype)
         .filter(|&&arg| graph[arg].constant().is_none());
     let known: Vec<_> = variable
         .filter_map(|arg| ranges[arg.index()].map(show))

@@ -81,6 +81,9 @@ pub struct Draws<'g> {
     /// The ladder with both signs, and then any seeds worth trying and the graph's own constants.
     pool: Vec<f64>,
     rng: Rng,
+    has_checks: bool,
+    /// The sizes that a `topk` needs, beyond their promises.
+    least: Sizes,
 }
 
 impl<'g> Draws<'g> {
@@ -99,14 +102,26 @@ impl<'g> Draws<'g> {
             graph,
             pool: magnitudes.flat_map(|x| [x, 0.0 - x]).collect(),
             rng: Rng::with_seed(0),
+            has_checks: !graph.checks().is_empty(),
+            least: least_sizes(graph),
         }
     }
 
     /// The sizes that are nearest to `wanted` within the promises.
     pub fn sizes(&self, wanted: u64) -> Sizes {
         let dims = self.graph.dims().iter();
-        dims.map(|(name, range)| (name.clone(), wanted.clamp(*range.start(), *range.end())))
-            .collect()
+        let wanted = |name| {
+            self.least
+                .get(name)
+                .map_or(wanted, |&least| wanted.max(least))
+        };
+        dims.map(|(name, range)| {
+            (
+                name.clone(),
+                wanted(name).clamp(*range.start(), *range.end()),
+            )
+        })
+        .collect()
     }
 
     /// Data with blocks of at most `block` along each axis, whose values are the nearest admitted to
@@ -117,10 +132,17 @@ impl<'g> Draws<'g> {
         block: usize,
         mut value: impl FnMut(usize, &[usize]) -> f64,
     ) -> Data {
+        let indices = self.has_checks.then(|| self.graph.valid_indices(&sizes));
         let fill = |(number, input): (usize, &Input)| {
             let shape = shape_of(input, &sizes);
             let block = Index::from_elem(block, shape.len());
-            Padded::from_fn(&shape, &block, |at| admit(input, value(number, at)))
+            let mut data = Padded::from_fn(&shape, &block, |at| admit(input, value(number, at)));
+            if let Some(valid) = indices.as_ref().and_then(|indices| indices[number]) {
+                // Few slots keep a scatter's block small, and make updates meet.
+                data.values.iter_mut().for_each(|x| *x = x.clamp(-1.0, 2.0));
+                valid.admit(&mut data.values);
+            }
+            data
         };
         let inputs = self.graph.inputs().iter().enumerate().map(fill).collect();
         Data { sizes, inputs }
@@ -200,6 +222,21 @@ pub fn given(graph: &Graph, tensors: &[Tensor]) -> Option<Data> {
     };
     let inputs = graph.inputs().iter().zip(tensors).map(dense).collect();
     sizes.iter().all(promised).then_some(Data { sizes, inputs })
+}
+
+/// The longest fixed slice of each named axis.
+fn least_sizes(graph: &Graph) -> Sizes {
+    let mut sizes = Sizes::new();
+    for (_, node) in graph.live() {
+        if let Op::Slice { axis, .. } = node.op
+            && let Some(name) = graph[node.args[0]].ty.shape[axis].as_name()
+            && let Some(length) = node.ty.shape[axis].as_fixed()
+        {
+            let least = sizes.entry(name.into()).or_default();
+            *least = length.max(*least);
+        }
+    }
+    sizes
 }
 
 /// The decimals on either side of `x`, with one digit and then more, up to `digits`.

@@ -11,6 +11,8 @@ mod confirm;
 mod describe;
 mod draw;
 mod findings;
+#[cfg(test)]
+mod indexed_tests;
 mod padded;
 mod prover;
 mod report;

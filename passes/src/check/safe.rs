@@ -5,7 +5,7 @@
 
 use super::SafeRange;
 use super::prover::Prover;
-use actlow_ir::{Graph, Interval, Program, Target};
+use actlow_ir::{Graph, Interval, Program, Sizes, Target, Valid};
 use std::ops::RangeInclusive;
 
 /// Ranges in which most formulas are at ease.
@@ -38,6 +38,7 @@ pub fn safe_ranges(program: &Program) -> Vec<SafeRange> {
             .iter()
             .map(|input| input.admitted())
             .collect(),
+        indices: original.valid_indices(&Sizes::new()),
         ranges: Vec::new(),
         proofs_left: 16 + BUDGET / original.nodes().len(),
     };
@@ -80,6 +81,8 @@ struct Widening<'t> {
     graph: Graph,
     target: &'t Target,
     admitted: Vec<Interval>,
+    /// The inputs that are checked on the device, and so need no promise.
+    indices: Vec<Option<Valid>>,
     /// The widest ranges that are proved so far.
     ranges: Vec<Interval>,
     proofs_left: usize,
@@ -121,6 +124,7 @@ impl Widening<'_> {
             let (name, dtype) = (input.name.clone(), input.ty.dtype);
             *range = match dtype {
                 actlow_ir::DType::Bool => self.admitted[number],
+                _ if self.indices[number].is_some() => self.admitted[number],
                 _ if dtype.is_float() => range.clamp(self.admitted[number]),
                 _ => Interval::new(range.lo.trunc(), range.hi.trunc()).clamp(self.admitted[number]),
             };

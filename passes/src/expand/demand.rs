@@ -42,6 +42,8 @@ impl Demand {
         match node.op {
             Op::Map(Lt | Le) if tests_sign() => self,
             Op::Map(Lt | Le | Eq | Ne | Floor | Keep) => Self::Rounded,
+            Op::ArgSort { .. } => Self::Rounded,
+            Op::Segments(..) | Op::Scatter { .. } => Self::Single,
             Op::Cast if node.ty.dtype.is_int() => Self::Rounded,
             Op::Map(Add) if one_sign(range(0).hull(range(1))) => self,
             Op::Map(Sub) if one_sign(range(0).hull(-range(1))) => self,

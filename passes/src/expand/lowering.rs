@@ -29,7 +29,7 @@ impl<'a, 'b> Lowering<'a, 'b> {
             node.args.iter().for_each(|arg| uses[arg.index()] += 1);
             reduced[id.index()] = matches!(
                 node.op,
-                Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_)
+                Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_) | Op::Segments(..)
             ) || node.args.iter().any(|arg| reduced[arg.index()]);
         }
         Self {

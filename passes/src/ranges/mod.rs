@@ -3,6 +3,7 @@
 //! These ranges decide where a clamp or a slow path is needed. They ignore rounding, so they prove
 //! nothing about a program: that is the checker's work.
 
+mod indexed;
 mod relations;
 
 pub(crate) use relations::Relations;
@@ -99,7 +100,7 @@ impl Relations<'_> {
                 sum_of(arg(1), prefix(axis, 1.0))
             }
             Op::Recurrence(_) => Interval::ALL,
-            ref op if op.is_indexed() => Interval::ALL,
+            ref op if op.is_indexed() => self.indexed(node),
             // The rest pick among their operands' elements.
             _ => node
                 .args
@@ -117,6 +118,9 @@ impl Relations<'_> {
         let plain = Interval::apply(func, ids.map(|id| self.ranges[id]));
         if let Some((operand, _)) = self.as_mean(node) {
             return plain.clamp(self.ranges[operand]);
+        }
+        if let Some(terms) = self.bag_mean(node) {
+            return plain.clamp(terms);
         }
         if let Some(x) = self.as_centred(node) {
             let Interval { lo, hi } = self.ranges[x];

@@ -62,7 +62,9 @@ impl<'a> Relations<'a> {
                 if *fold == Fold::Max || (*fold == Fold::Sum && self.ranges[x].lo >= 0.0) =>
             {
                 let sliced = matches!(self.parts(a), (Op::Slice { axis, .. }, &[whole]) if whole == x && axes.contains(*axis));
-                sliced || self.at_most(a, x, reach)
+                let picked = self.picked(&self.graph[a]);
+                let gathered = picked.is_some_and(|(data, axis)| data == x && axes.contains(axis));
+                sliced || gathered || self.at_most(a, x, reach)
             }
             (
                 &Op::Scan {

@@ -218,6 +218,21 @@ impl Prover<'_> {
         }
     }
 
+    /// The sum of any 1 to `most` of some `terms`, of which nothing else is known.
+    pub(super) fn sum_of_any(&self, dtype: DType, terms: Floats, most: f64) -> Effect {
+        let row = Row {
+            dtype,
+            terms: terms.into(),
+            count: Interval::new(1.0, most).into(),
+            axes: Axes::default(),
+            attained: terms.finite,
+        };
+        let mut effect = Effect::default();
+        let total = self.sum(&row, &mut effect);
+        effect.add(total.floats);
+        effect
+    }
+
     /// Turns a recurrence into a sum of decayed terms.
     fn decay(&self, row: &mut Row, decay: NodeId) -> Effect {
         let decay = self

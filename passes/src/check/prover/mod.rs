@@ -14,6 +14,7 @@ mod case;
 mod elementwise;
 mod fold;
 mod formula;
+mod indexed;
 mod non_finite;
 mod power;
 mod regroup;
@@ -205,10 +206,7 @@ impl<'a> Prover<'a> {
             Op::Map(func) if self.role(id).in_tree => self.in_tree(id, *func),
             Op::Map(func) => self.map(node, *func),
             Op::Cast => self.cast(node),
-            op if op.is_indexed() => {
-                let anything = Interval::new(dtype.lowest(), dtype.largest());
-                State::new(Floats::admitting(dtype, anything), Some(Kind::Invalid))
-            }
+            op if op.is_indexed() => self.indexed(node),
             _ => State::new(self.moved(node), None),
         }
     }

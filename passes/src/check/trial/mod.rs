@@ -1,5 +1,6 @@
 //! Runs a program once on a [`Machine`], and follows each fault to the outputs.
 
+mod indexed;
 mod ops;
 
 use super::padded::{Index, Padded, count};
@@ -88,9 +89,6 @@ struct Step {
 
 impl Runner {
     pub fn new(program: &Program, habits: Option<u64>) -> Option<Self> {
-        if program.graph().live().any(|(_, node)| node.op.is_indexed()) {
-            return None;
-        }
         let machine = Machine::new(program.target(), habits);
         let arranged = machine.arrange(program).ok()?;
         let graph = arranged.program.graph();
@@ -127,7 +125,7 @@ impl Runner {
     }
 
     /// Runs on `data`, and takes the number of elements computed from `budget`. Gives up if that is
-    /// more than it holds.
+    /// more than it holds, or if a launch would refuse the data.
     pub fn run(&self, data: &Data, budget: &mut usize) -> Option<Trial> {
         let graph = self.arranged.program.graph();
         let mut run = Run {
@@ -149,7 +147,7 @@ impl Runner {
             let args: SmallVec<[_; 3]> = node.args.iter().map(|arg| &values[arg.index()]).collect();
             let block = run.block(node, shape, &args);
             *budget = budget.checked_sub(count(&block).max(1))?;
-            let value = run.evaluate(step.node, shape, &block, &args);
+            let value = run.evaluate(step.node, shape, &block, &args)?;
             drop(args);
             values[step.node.index()] = value;
             for arg in &step.finished {

@@ -16,7 +16,7 @@ pub struct Run<'a> {
     pub fatal: BTreeMap<NodeId, Fault>,
 }
 
-type Args<'a> = [&'a Padded<Element>];
+pub type Args<'a> = [&'a Padded<Element>];
 
 impl Run<'_> {
     /// An error of this many units in the last place is more than a few roundings make.
@@ -60,7 +60,7 @@ impl Run<'_> {
                     .for_each(|(&(_, to), size)| block[to] = size);
                 block
             }
-            _ => joint,
+            ref op => super::indexed::block(op, shape, joint, args),
         }
     }
 
@@ -70,13 +70,13 @@ impl Run<'_> {
         shape: &[usize],
         block: &[usize],
         args: &Args<'_>,
-    ) -> Padded<Element> {
+    ) -> Option<Padded<Element>> {
         let (graph, data) = (self.graph, self.data);
         let node = &graph[id];
         let size = |dim: &actlow_ir::Dim| dim.resolve(&data.sizes).unwrap_or(0);
         let each =
             |element: &mut dyn FnMut(&[usize]) -> Element| Padded::from_fn(shape, block, element);
-        match &node.op {
+        Some(match &node.op {
             Op::Input(index) => data.inputs[*index].map(Element::exact),
             Op::Const(_) => each(&mut |_| self.number(id, self.runner.constants[id.index()])),
             Op::Size(dim) => each(&mut |_| self.number(id, size(dim) as f64)),
@@ -143,12 +143,13 @@ impl Run<'_> {
                 }
                 args[part].get(&with(at, *axis, entry))
             }),
+            Op::Slice { axis, .. } if shape[*axis] > args[0].shape[*axis] => return None,
             Op::Slice { axis, start, step } => each(&mut |at| {
                 let entry = size(start) + step * at[*axis] as u64;
                 args[0].get(&with(at, *axis, entry as usize))
             }),
-            _ => unreachable!("no runner is made for an indexed op"),
-        }
+            _ => return self.indexed(id, shape, block, args),
+        })
     }
 
     fn number(&mut self, id: NodeId, real: f64) -> Element {
@@ -175,7 +176,7 @@ impl Run<'_> {
         }
     }
 
-    fn apply(&mut self, id: NodeId, func: Func, operands: &[Element]) -> Element {
+    pub fn apply(&mut self, id: NodeId, func: Func, operands: &[Element]) -> Element {
         let each =
             |part: fn(&Element) -> f64| [0, 1, 2].map(|arg| operands.get(arg).map_or(0.0, part));
         let guess = func.eval(each(|it| it.guess));

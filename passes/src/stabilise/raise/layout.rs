@@ -1,4 +1,4 @@
-//! Moves a layout op down through arithmetic, or up past the op that reads it.
+//! Moves a layout op or a gather down through arithmetic, or the former up past the op that reads it.
 
 use super::{apply, build, is_computed, is_constant, select_for_indicator};
 use actlow_ir::{Axes, Dim, NodeId, Op, Type, Value};
@@ -9,9 +9,7 @@ const SINK_BUDGET: usize = 64;
 
 /// Moves the layout op that makes `value` below the arithmetic under it, if it can pass all of it.
 pub fn sink(value: Value<'_>) -> Value<'_> {
-    let Some((layout @ (Op::Transpose(_) | Op::Reshape | Op::Slice { .. }), args)) =
-        value.definition()
-    else {
+    let Some((layout, args)) = value.definition().filter(|(op, args)| sinks(op, args)) else {
         return value;
     };
     let inner = sink_below(args[0]);
@@ -19,11 +17,13 @@ pub fn sink(value: Value<'_>) -> Value<'_> {
         .filter(|_| layout == Op::Reshape)
         .unwrap_or(layout);
     // On an axis of size 1, an operand that is sliced looks like one that broadcasts.
-    if matches!(layout, Op::Slice { axis, .. } if inner.ty().shape[axis].is_one()) {
+    if matches!(layout, Op::Slice { axis, .. } | Op::Gather(axis) if inner.ty().shape[axis].is_one())
+    {
         return value;
     }
     let mut sinking = Sinking {
         layout,
+        index: args.get(1).copied(),
         from: inner.ty(),
         to: value.ty(),
         done: FxHashMap::default(),
@@ -35,16 +35,30 @@ pub fn sink(value: Value<'_>) -> Value<'_> {
     }
 }
 
+/// Whether `op` commutes with elementwise ops. A gather that may miss does not, since it gives 0 there.
+fn sinks(op: &Op, args: &[Value<'_>]) -> bool {
+    match *op {
+        Op::Transpose(_) | Op::Reshape | Op::Slice { .. } => true,
+        Op::Gather(axis) => {
+            let size = &args[0].ty().shape[axis];
+            (args[0].builder()).inspect(|graph| graph.is_inside(args[1].id(), size))
+        }
+        _ => false,
+    }
+}
+
 /// Looks under one more layout op, as a transpose of a reshape needs.
 fn sink_below(value: Value<'_>) -> Value<'_> {
     match value.definition() {
-        Some((op, args)) if op.is_layout() && is_computed(args[0]) => sink(value),
+        Some((op, args)) if sinks(&op, &args) && is_computed(args[0]) => sink(value),
         _ => value,
     }
 }
 
 struct Sinking<'b> {
     layout: Op,
+    /// What a gather goes by.
+    index: Option<Value<'b>>,
     from: Type,
     to: Type,
     done: FxHashMap<NodeId, Value<'b>>,
@@ -58,11 +72,12 @@ impl<'b> Sinking<'b> {
         if depth.max(self.done.len()) > SINK_BUDGET {
             return None;
         }
-        let untouched = matches!(self.layout, Op::Slice { axis, .. } if value.rank() > 0 && value.ty().shape[axis].is_one());
+        let untouched = matches!(self.layout, Op::Slice { axis, .. } | Op::Gather(axis) if value.rank() > 0 && value.ty().shape[axis].is_one());
+        let is_passed = self.index.is_none() || matches!(value.definition(), Some((Op::Map(_), _)));
         let result =
             if untouched || (value.rank() == 0 && (self.from.rank() > 0 || is_constant(value))) {
                 value
-            } else if is_computed(value) {
+            } else if is_computed(value) && is_passed {
                 let (op, args) = value.definition()?;
                 let op = self.relabel(op)?;
                 let args: Vec<_> = args
@@ -106,6 +121,7 @@ impl<'b> Sinking<'b> {
             Op::Slice { axis, start, step } => {
                 leaf.slice(*axis, start, &self.to.shape[*axis], *step)
             }
+            &Op::Gather(axis) if let Some(index) = self.index => leaf.gather(axis, index),
             _ => reshape_operand(leaf, &self.from.shape, &self.to.shape),
         }
     }

@@ -2,6 +2,7 @@
 //! where the ranges show that it is not needed.
 
 mod arms;
+mod bags;
 mod centre;
 mod curve;
 mod headroom;
@@ -33,6 +34,7 @@ const ALL: &[Repair] = &[
     masks::repair,
     saturate::repair,
     rescale::repair,
+    bags::repair,
     pin::repair,
     headroom::repair,
 ];

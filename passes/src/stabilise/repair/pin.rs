@@ -5,7 +5,7 @@ use super::curve::{Curve, Pivots};
 use super::{Context, confine};
 use crate::stabilise::estimate::is_exact;
 use crate::stabilise::{Caution, Law};
-use actlow_ir::{DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{Combine, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
 
 const PIN: Law = Law::new(
     "pin-range",
@@ -89,7 +89,8 @@ fn rounded(graph: &Graph) -> Vec<bool> {
         let rounds = match node.op {
             Op::Map(func) => !is_exact(func),
             Op::Reduce(fold, _) | Op::Scan { fold, .. } => fold == Fold::Sum,
-            Op::Recurrence(_) => true,
+            Op::Recurrence(_) | Op::Segments(Fold::Sum, _) => true,
+            Op::Scatter { combine, .. } => matches!(combine, Combine::Sum | Combine::Prod),
             _ => false,
         };
         rounded[id.index()] = rounds

@@ -9,7 +9,7 @@ mod shrink;
 use super::{Context, TINY, excess, is_constant, overflows, saturates, scalar};
 use crate::Ranges;
 use crate::stabilise::Law;
-use actlow_ir::{DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{Combine, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
 
 const SHRINK: Law = Law::new(
     "shrink",
@@ -103,6 +103,11 @@ fn needs_room(node: &Node, range: Interval) -> bool {
     let is_sum = matches!(
         node.op,
         Op::Reduce(Fold::Sum, _)
+            | Op::Segments(Fold::Sum, _)
+            | Op::Scatter {
+                combine: Combine::Sum,
+                ..
+            }
             | Op::Scan {
                 fold: Fold::Sum,
                 ..
@@ -127,6 +132,10 @@ fn limits(graph: &Graph, ranges: &Ranges) -> Vec<f64> {
             Op::Map(func) if saturates(func) => MAX_SHRINK_OF_EXPONENT,
             Op::Map(Func::Mul | Func::Div) => own.min(MAX_SHRINK),
             Op::Map(Func::Keep) | Op::Cast | Op::Recurrence(_) => 0.0,
+            Op::Scatter {
+                combine: Combine::Prod,
+                ..
+            } => 0.0,
             _ => own,
         };
         node.args

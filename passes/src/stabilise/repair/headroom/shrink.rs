@@ -2,7 +2,7 @@
 
 use super::{CEILING, Shrunk, Site, inner_floats};
 use crate::stabilise::repair::{LARGEST, confine, excess, overflows, saturates};
-use actlow_ir::{Builder, DType, Func, Interval, Op};
+use actlow_ir::{Builder, Combine, Func, Interval, Op};
 
 impl<'b> Site<'_, 'b> {
     /// The other operand of a clamp to a bound that is beyond f32, and so beyond that operand.
@@ -27,7 +27,7 @@ impl<'b> Site<'_, 'b> {
         let scale = self.args.iter().map(|arg| arg.scale).fold(needed, f64::max);
         let aligned = || {
             let operand = |arg: &Shrunk<'b>| {
-                if arg.held.dtype() == DType::Bool {
+                if !arg.held.dtype().is_float() {
                     arg.held
                 } else {
                     arg.at(scale)
@@ -48,7 +48,12 @@ impl<'b> Site<'_, 'b> {
                     held: aligned(),
                     scale,
                 }),
-                op => op.is_layout().then(|| Shrunk {
+                Op::ArgSort { .. } => Some(Shrunk::whole(aligned())),
+                Op::Scatter {
+                    combine: Combine::Prod,
+                    ..
+                } => None,
+                op => (op.is_layout() || op.is_indexed()).then(|| Shrunk {
                     held: aligned(),
                     scale,
                 }),

@@ -55,6 +55,7 @@ impl Lifter {
                     ..mask
                 })
             }
+            ref op if op.is_indexed() => self.indexed(node, args, mask),
             Op::Concat(_)
                 if args
                     .iter()

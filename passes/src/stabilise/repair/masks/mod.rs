@@ -5,6 +5,7 @@
 //! subtracted, `0 * log(0)` is 0, and a fully masked row's shifted sum counts as 1.
 
 mod elementwise;
+mod indexed;
 mod lift;
 
 use super::{Context, scalar};

@@ -1,5 +1,9 @@
 //! What makes an index valid, and the error that names one that is not.
 
+mod facts;
+
+pub use facts::Valid;
+
 use crate::{Dim, Graph, NodeId, Op};
 use std::fmt;
 
