@@ -12,8 +12,7 @@ pub mod write;
 pub use kernel::Kernel;
 pub use manifest::Manifest;
 
-use actlow_ir::{Dim, Error, Graph, Program, Type};
-use manifest::Size;
+use actlow_ir::{Error, Graph, Program};
 use schedule::{Context, Limits, VECTOR_BYTES};
 
 /// Choices that the graph does not make.
@@ -71,8 +70,7 @@ pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
             fuse::overwrite(&mut fused, graph, output, input);
         }
     }
-    let bytes = |ty: &Type| Size::from(Dim::product(&ty.shape)) * ty.dtype.bytes() as u64;
-    let mut scratch = fused.scratch.iter().map(bytes).collect();
+    let mut scratch = fused.scratch;
     let context = Context::new(program);
     let steps = fused
         .regions

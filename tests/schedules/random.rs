@@ -12,7 +12,7 @@ const GRAPHS: u64 = 300;
 fn random_graphs_match_the_reference() {
     for seed in 0..GRAPHS {
         let mut rng = Rng::with_seed(seed);
-        let graph = random_graph(&mut rng);
+        let graph = random_graph(&mut rng, random_op);
         let target = rng.choice(targets()).unwrap();
         let executable = Device::sim(None)
             .load(&Program::new(graph.clone(), target).unwrap())
@@ -27,7 +27,10 @@ fn random_graphs_match_the_reference() {
     }
 }
 
-fn random_graph(rng: &mut Rng) -> Graph {
+/// Makes a value from a recent one and all those so far.
+type NextOp = for<'b> fn(&mut Rng, Value<'b>, &[Value<'b>]) -> Value<'b>;
+
+pub fn random_graph(rng: &mut Rng, next_op: NextOp) -> Graph {
     let builder = Builder::new();
     let mut shape: Vec<Dim> = (0..rng.usize(1..4))
         .map(|_| rng.choice([1, 2, 3, 4, 8]).unwrap().into())
@@ -54,7 +57,7 @@ fn random_graph(rng: &mut Rng) -> Graph {
     for _ in 0..rng.usize(2..10) {
         let recent = values.len().saturating_sub(3);
         let x = values[rng.usize(recent..values.len())];
-        let value = random_op(rng, x, &values);
+        let value = next_op(rng, x, &values);
         // Clamping keeps every value exact in every type.
         let bounded =
             [(Func::Min, 9.0), (Func::Max, -9.0)]
@@ -82,7 +85,7 @@ fn is_move(value: Value) -> bool {
     value.definition().is_some_and(|(op, _)| op.is_layout())
 }
 
-fn random_op<'b>(rng: &mut Rng, x: Value<'b>, values: &[Value<'b>]) -> Value<'b> {
+pub fn random_op<'b>(rng: &mut Rng, x: Value<'b>, values: &[Value<'b>]) -> Value<'b> {
     let (builder, mut shape) = (x.builder(), x.ty().shape);
     let axis = rng.usize(..shape.len());
     let fold = rng.choice([Fold::Sum, Fold::Max, Fold::Min]).unwrap();

@@ -1,6 +1,6 @@
 //! Lets outputs overwrite inputs.
 
-use super::{Fused, Kind, Region, Role, Space, Value, Write};
+use super::{Fused, Kind, Region, Role, Space, Value, Write, bytes};
 use crate::manifest::Slot;
 use actlow_ir::Graph;
 use std::rc::Rc;
@@ -23,7 +23,7 @@ pub(crate) fn overwrite(fused: &mut Fused, graph: &Graph, output: usize, input: 
     let node = graph.outputs()[output].node;
     let scratch = Slot::Scratch(fused.scratch.len());
     let ty = graph[node].ty.clone();
-    fused.scratch.push(ty.clone());
+    fused.scratch.push(bytes(&ty));
     for region in &mut fused.regions {
         rename(region, to, scratch);
     }

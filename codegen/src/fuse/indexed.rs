@@ -11,8 +11,8 @@
 use super::{Candidate, Destination, Fuser, Kind, Region, Space, ValueId, Write};
 use crate::emit::intern;
 use crate::index::{Atom, Index};
-use crate::manifest::Slot;
-use actlow_ir::{Axes, Combine, DType, Dim, Fold, Graph, Node, NodeId, Op, Rule, Type};
+use crate::manifest::{Size, Slot};
+use actlow_ir::{Axes, Combine, Dim, Fold, Graph, Node, NodeId, Op, Rule, Type};
 use std::rc::Rc;
 
 /// What a space is for, beyond elementwise work, reductions and scans.
@@ -39,13 +39,37 @@ pub(crate) struct Pick {
     pub extent: Dim,
 }
 
-/// An index, sorted along each of its rows.
-#[derive(Clone, Copy, Debug)]
+/// An index into an axis of size `extent`, with each of its rows sorted.
+#[derive(Clone, Debug)]
 pub(crate) struct Grouping {
+    pub rows: Size,
+    pub length: Size,
+    extent: Size,
     /// Two words for each element, in order: where it was in its row, and its value.
     pub records: Slot,
-    /// For each row, and each value from 0 to the extent, the number of its elements below that.
-    pub bounds: Slot,
+    /// For each row and each multiple of the stride, the number of its elements below that.
+    pub marks: Slot,
+}
+
+impl Grouping {
+    /// The values from one mark to the next. It is 1 unless the marks would then take more memory than
+    /// the records, so scratch grows with the index and not with what it points into.
+    pub fn stride(&self) -> Size {
+        let most = (self.length.clone() * 2).max(1);
+        self.extent.clone().div_ceil(most).max(1)
+    }
+
+    pub fn marks_in_a_row(&self) -> Size {
+        self.extent.clone().div_ceil(self.stride()) + 1
+    }
+
+    pub fn record_bytes(&self) -> Size {
+        self.rows.clone() * self.length.clone() * 8
+    }
+
+    pub fn mark_bytes(&self) -> Size {
+        self.rows.clone() * self.marks_in_a_row() * 4
+    }
 }
 
 /// The index node, the axis and the extent that make a [`Grouping`], which scatters may share.
@@ -270,17 +294,19 @@ impl Fuser<'_> {
         };
         let (index, extent) = (graph[node].args[1], &graph[node].ty.shape[axis]);
         let allocate = || {
-            let records = Type::new(DType::I64, graph[index].ty.shape.clone());
-            let mut bounds = Type::new(DType::I32, records.shape.clone());
-            bounds.shape[axis] = extent + &Dim::fixed(1);
-            let [records, bounds] = [records, bounds].map(|ty| {
-                self.scratch.push(ty);
-                Slot::Scratch(self.scratch.len() - 1)
-            });
-            (node, Grouping { records, bounds })
+            let space = Space::sorting(&graph[index].ty, axis, node);
+            let grouping = Grouping {
+                rows: space.rows().into(),
+                length: space.row_length().into(),
+                extent: extent.into(),
+                records: Slot::Scratch(self.scratch.len()),
+                marks: Slot::Scratch(self.scratch.len() + 1),
+            };
+            (self.scratch).extend([grouping.record_bytes(), grouping.mark_bytes()]);
+            (node, grouping)
         };
         let sorted = self.groupings.entry((index, axis, extent.clone()));
-        Some(sorted.or_insert_with(allocate).1)
+        Some(sorted.or_insert_with(allocate).1.clone())
     }
 
     /// The region for the latest grouping, once no scatter that could share it is still to come.

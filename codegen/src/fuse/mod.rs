@@ -17,7 +17,7 @@ pub(crate) use region::{Kind, Region, Value, ValueId, Write};
 pub(crate) use space::Space;
 
 use crate::index::Index;
-use crate::manifest::Slot;
+use crate::manifest::{Size, Slot};
 use actlow_ir::{Axes, Dim, Graph, NodeId, Op, Type};
 use grow::{Growth, folds_nothing, loaded, narrowing_cuts};
 use rustc_hash::FxHashSet;
@@ -29,8 +29,8 @@ const MOST_REFUSALS: usize = 8;
 pub(crate) struct Fused {
     /// In the order of execution.
     pub regions: Vec<Region>,
-    /// The type of each [`Slot::Scratch`].
-    pub scratch: Vec<Type>,
+    /// The bytes in each [`Slot::Scratch`].
+    pub scratch: Vec<Size>,
     /// Whether each node is [inflated].
     pub inflated: Vec<bool>,
 }
@@ -91,7 +91,7 @@ struct Fuser<'a> {
     groupings: BTreeMap<indexed::Sorted, (NodeId, Grouping)>,
     /// The checks that a region reports only if this size is not 0. They stay pending.
     checked_unless_empty: BTreeMap<NodeId, Dim>,
-    scratch: Vec<Type>,
+    scratch: Vec<Size>,
 }
 
 #[derive(Clone)]
@@ -328,10 +328,14 @@ impl Fuser<'_> {
 
     fn spill(&mut self, node: NodeId) -> Slot {
         let slot = Slot::Scratch(self.scratch.len());
-        self.scratch.push(self.graph[node].ty.clone());
+        self.scratch.push(bytes(&self.graph[node].ty));
         self.store_whole(node, slot);
         slot
     }
+}
+
+fn bytes(ty: &Type) -> Size {
+    Size::from(Dim::product(&ty.shape)) * ty.dtype.bytes() as u64
 }
 
 /// For each node, the latest reduction behind it whose operand or result has as many elements as

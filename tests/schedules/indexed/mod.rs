@@ -1,9 +1,11 @@
 //! The ops that data steers.
 
 mod bags;
+mod benchmark;
 mod checks;
 mod gathers;
 mod products;
+mod random;
 mod scatters;
 mod sorts;
 

@@ -41,6 +41,17 @@ fn every_way_to_combine() {
 }
 
 #[test]
+fn few_updates_find_their_slots_among_many() {
+    let executables = on_the_simulator(&by_rows("f32", SUM));
+    for (slots, n) in [(18, 9), (19, 9), (100, 1), (700, 140)] {
+        let data = Data::at(&[("slots", slots), ("n", n), ("d", 1)]);
+        // Some lie on each side of the last slot, and the rest crowd one.
+        let slot = |at: usize| if at < 6 { slots + 2 - at as u64 } else { 7 } as f64;
+        data.with("i", slot).check(&executables);
+    }
+}
+
+#[test]
 fn an_index_may_vary_along_any_axes() {
     for index in ["2, 7, 4", "1, 7, 4", "2, 7, 1", "1, 7, 1"] {
         let source = format!(
@@ -132,7 +143,7 @@ fn a_slot_has_the_same_bits_whatever_goes_elsewhere() {
 }
 
 #[test]
-fn scratch_grows_with_the_updates_and_not_with_their_product_by_the_rows() {
+fn scratch_grows_with_the_updates_and_not_with_the_slots() {
     let manifest = simulated(&by_rows("f32", SUM), Target::ptx(80))
         .module()
         .manifest
@@ -145,7 +156,7 @@ fn scratch_grows_with_the_updates_and_not_with_their_product_by_the_rows() {
         let sizes = sizes(&[("slots", slots), ("n", n), ("d", d)]);
         let plan = manifest.plan(&sizes, &Views::new()).unwrap();
         let scratch: u64 = plan.scratch_bytes.iter().sum();
-        assert!(scratch <= 18 * n + n * d / 30 + 4 * slots + 16, "{scratch}");
+        assert!(scratch <= 25 * n + n * d / 30 + 32, "{scratch}");
     }
 }
 

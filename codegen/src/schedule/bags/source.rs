@@ -5,7 +5,6 @@ use crate::fuse::{Grouping, ValueId};
 use crate::index::Index;
 use crate::kernel::Operand;
 use crate::manifest::Size;
-use crate::schedule::sort::Records;
 use crate::schedule::strip::{Evaluator, Strip};
 use actlow_ir::{Dim, Graph, NodeId, Op, Rule};
 
@@ -20,7 +19,7 @@ pub(super) struct Bag {
 /// `[layers, length, columns]`.
 pub(super) struct Source<'a> {
     eval: Evaluator<'a>,
-    kind: Kind,
+    kind: Kind<'a>,
     pub layers: Dim,
     pub count: Dim,
     pub columns: Dim,
@@ -29,17 +28,16 @@ pub(super) struct Source<'a> {
     number: Index,
 }
 
-enum Kind {
+enum Kind<'a> {
     /// Each bag starts at its offset, and ends at the next.
     Offsets(ValueId),
     /// A bag is the records of one value in a sorted index, and each of those names a term.
     Sorted {
-        grouping: Grouping,
+        grouping: &'a Grouping,
         /// The row of the index that steers a row of the result.
         row: Index,
-        /// The shape of the index.
-        shape: Vec<Dim>,
-        axis: usize,
+        /// Whether columns have different indices.
+        by_column: bool,
     },
     /// Each bag starts at 0, and has this many more terms than its number.
     Prefixes(u32),
@@ -52,17 +50,15 @@ impl<'a> Source<'a> {
         let (graph, region, own) = (eval.cx.graph, eval.region, &eval.region.values[value]);
         let (node, row) = (&graph[own.node], region.space.row());
         let shape = &node.ty.shape;
-        let (kind, axis) = match (&node.op, region.grouping) {
+        let (kind, axis) = match (&node.op, &region.grouping) {
             (&Op::Segments(_, axis), _) => (Kind::Offsets(own.args[0]), axis),
             (&Op::Scatter { axis, .. }, Some(grouping)) => {
-                let index = &graph[node.args[1]].ty.shape;
-                let mut rows = index.clone();
+                let mut rows = graph[node.args[1]].ty.shape.clone();
                 rows[axis] = 1.into();
                 let kind = Kind::Sorted {
                     grouping,
                     row: row.through(&Op::Broadcast, shape, &rows),
-                    shape: index.clone(),
-                    axis,
+                    by_column: !rows[axis..].iter().all(Dim::is_one),
                 };
                 (kind, axis)
             }
@@ -87,11 +83,7 @@ impl<'a> Source<'a> {
 
     /// Whether there are several columns, and they all have the same bags.
     pub fn is_shared_by_columns(&self) -> bool {
-        let is_shared = match &self.kind {
-            Kind::Sorted { shape, axis, .. } => shape[axis + 1..].iter().all(Dim::is_one),
-            _ => true,
-        };
-        is_shared && !self.columns.is_one()
+        !self.columns.is_one() && !matches!(self.kind, Kind::Sorted { by_column, .. } if by_column)
     }
 
     /// Whether the bags follow one another in every run that ends without an error, so that
@@ -109,11 +101,10 @@ impl<'a> Source<'a> {
 
     /// What a pass over all bags reads beside the region's own tensors.
     pub fn bytes(&self) -> Size {
-        let Kind::Sorted { shape, axis, .. } = &self.kind else {
-            return Size::Fixed(0);
-        };
-        let rows = Dim::product(shape[..*axis].iter().chain(&shape[axis + 1..]));
-        Size::from(rows) * (Size::from(&self.length) * 8 + (Size::from(&self.count) + 1) * 4)
+        match self.kind {
+            Kind::Sorted { grouping, .. } => grouping.bytes(),
+            _ => Size::Fixed(0),
+        }
     }
 
     /// The bag of `row`, whose first has the number `first`.
@@ -123,7 +114,14 @@ impl<'a> Source<'a> {
             Kind::Offsets(offsets) => {
                 self.between_offsets(code, offsets, (first, number), row.guard)
             }
-            Kind::Sorted { .. } => self.between_bounds(code, row, number, row.guard),
+            Kind::Sorted {
+                grouping,
+                row: ref own,
+                ..
+            } => {
+                let own = row.position(code, own);
+                grouping.find(code, own, number, row.guard)
+            }
             Kind::Prefixes(more) => [ZERO, code.add(number, more)],
             Kind::Whole => [ZERO, length],
         };
@@ -180,35 +178,9 @@ impl<'a> Source<'a> {
         else {
             return [place, ZERO];
         };
-        let (own, length) = (row.position(code, own), code.size(&self.length));
-        let index = code.mad(own, length, place);
-        let record = Records::from(*grouping).load(code, index, exists);
+        let own = row.position(code, own);
+        let record = grouping.record(code, own, place, exists);
         [record[0], record[1]]
-    }
-
-    fn between_bounds(
-        &self,
-        code: &mut Code,
-        row: &Strip,
-        number: Operand,
-        exists: Operand,
-    ) -> [Operand; 2] {
-        let Kind::Sorted {
-            grouping, row: own, ..
-        } = &self.kind
-        else {
-            return [ZERO; 2];
-        };
-        let (own, each_row) = (
-            row.position(code, own),
-            code.size(Size::from(&self.count) + 1),
-        );
-        let index = code.mad(own, each_row, number);
-        let indices = [index, code.add(index, 1)];
-        let load =
-            |code: &mut Code| Vec::from(indices.map(|at| code.load_word(grouping.bounds, at)));
-        let bounds = code.or_else(exists, &[ZERO; 2], load);
-        [bounds[0], bounds[1]]
     }
 
     fn between_offsets(

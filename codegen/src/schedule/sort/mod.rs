@@ -3,24 +3,26 @@
 //! Each element becomes a *record* of its position and its key. Short rows are sorted by a
 //! [network] in one launch, several to a group, and long ones by [radix] in scratch.
 
+mod grouping;
 mod network;
 mod radix;
+mod records;
 
 use super::layout::Layout;
+use super::limits::SHARED_WORDS;
 use super::strip::{Evaluator, Strip};
-use super::{Choice, Context, Draft, Grid, allocate, below};
-use crate::emit::{Code, TRUE, ZERO, words};
-use crate::fuse::{Grouping, Region, ValueId};
-use crate::kernel::{Expr, Operand, Statement};
+use super::{Choice, Context, Draft, Grid, below};
+use crate::emit::{Code, TRUE, words};
+use crate::fuse::{Region, ValueId};
+use crate::kernel::{Expr, Operand};
 use crate::manifest::{Size, Slot};
-use crate::schedule::limits::SHARED_WORDS;
 use actlow_ir::{DType, Dim, Node, Op};
 use network::{DEPTH, Entry, Slots, low_bits};
 use radix::{DIGIT_BITS, Radix};
+use records::{Place, Records, Tiles};
 use smallvec::smallvec;
 
 const THREADS: u32 = 256;
-const TILE: u32 = THREADS * DEPTH;
 
 pub(super) fn variants(
     cx: &Context,
@@ -49,137 +51,9 @@ pub(super) fn variants(
         });
     }
     for choice in &mut choices {
-        (choice.kernels).extend(region.grouping.map(|grouping| sort.bounds(grouping)));
+        (choice.kernels).extend(region.grouping.as_ref().map(|grouping| grouping.mark(cx)));
     }
     choices
-}
-
-/// A scratch buffer of records, row after row: the position, and then the words of the key.
-#[derive(Clone, Copy)]
-pub(super) struct Records {
-    slot: Slot,
-    words: u32,
-}
-
-impl From<Grouping> for Records {
-    fn from(grouping: Grouping) -> Self {
-        Self {
-            slot: grouping.records,
-            words: 2,
-        }
-    }
-}
-
-impl Records {
-    /// Adds a buffer for `count` records to `scratch`.
-    fn new(count: Size, words: u32, scratch: &mut Vec<Size>) -> Self {
-        let slot = allocate(scratch, count * u64::from(4 * words.next_power_of_two()));
-        Self { slot, words }
-    }
-
-    fn width(self) -> u32 {
-        4 * self.words.next_power_of_two()
-    }
-
-    /// The record at `index`, or zeros unless it `exists`.
-    pub fn load(self, code: &mut Code, index: Operand, exists: Operand) -> Entry {
-        let address = code.address(self.slot, self.width(), index);
-        let zeros = vec![ZERO; self.words as usize];
-        let load = |code: &mut Code| code.load(address)[..zeros.len()].to_vec();
-        code.or_else(exists, &zeros, load).into()
-    }
-
-    fn store(self, code: &mut Code, index: Operand, record: &Entry) {
-        let (address, mut words) = (code.address(self.slot, self.width(), index), record.clone());
-        words.resize(self.width() as usize / 4, ZERO);
-        code.push(Statement::Store(address, words));
-    }
-}
-
-/// Rows that groups go through a tile at a time.
-struct Tiles {
-    rows: Size,
-    length: Size,
-}
-
-/// One thread's view of its group's tile.
-struct Tile {
-    /// Its number among the tiles of all rows.
-    number: Operand,
-    row: Operand,
-    /// Where its row, and it, start among all records.
-    row_start: Operand,
-    first: Operand,
-    places: Vec<Place>,
-}
-
-struct Place {
-    /// Its number among the group's.
-    slot: Operand,
-    column: Operand,
-    exists: Operand,
-}
-
-impl Tiles {
-    fn each_row(&self) -> Size {
-        self.length.clone().div_ceil(u64::from(TILE))
-    }
-
-    fn count(&self) -> Size {
-        self.rows.clone() * self.each_row()
-    }
-
-    fn elements(&self) -> Size {
-        self.rows.clone() * self.length.clone()
-    }
-
-    fn bytes(&self, records: Records) -> Size {
-        self.elements() * u64::from(records.width())
-    }
-
-    fn kernel<'a>(&self, cx: &Context<'a>, body: impl FnOnce(&mut Code<'a>, &Tile)) -> Draft {
-        let grid = Grid {
-            threads: THREADS,
-            cluster: 1,
-            groups: self.count(),
-        };
-        grid.kernel(cx, |code, number| {
-            let (each_row, length) = (
-                code.divisor(self.each_row()),
-                code.size(self.length.clone()),
-            );
-            let (row, nth) = (code.div(number, each_row), code.rem(number, each_row));
-            let (row_start, start) = (code.mul(row, length), code.mul(nth, TILE));
-            let thread = code.eval(Expr::Thread);
-            let place = |nth| {
-                let slot = code.add(thread, nth * THREADS);
-                let column = code.add(start, slot);
-                Place {
-                    slot,
-                    column,
-                    exists: below(code, column, &self.length, TILE.into()),
-                }
-            };
-            let tile = Tile {
-                places: (0..DEPTH).map(place).collect(),
-                first: code.add(row_start, start),
-                number,
-                row,
-                row_start,
-            };
-            body(code, &tile);
-        })
-    }
-}
-
-impl Tile {
-    fn load(&self, code: &mut Code, records: Records) -> Vec<Entry> {
-        let load = |place: &Place| {
-            let index = code.add(self.first, place.slot);
-            records.load(code, index, place.exists)
-        };
-        self.places.iter().map(load).collect()
-    }
 }
 
 struct Sort<'a> {
@@ -264,15 +138,15 @@ impl<'a> Sort<'a> {
             let records = self.records(code, &row, &mut strips, &places);
             let slots = Slots::sorted(code, threads, records, merges);
             let sorted: Vec<_> = places.iter().map(|at| slots.read(code, at.slot)).collect();
-            match self.eval.region.grouping {
+            match &self.eval.region.grouping {
                 Some(grouping) => {
                     self.keep(code, grouping.into(), number, &strips, &places, &sorted)
                 }
                 None => self.deliver(code, &row, &mut strips, &sorted),
             }
         });
-        let kept = self.eval.region.grouping;
-        let written = kept.map_or(self.bytes_delivered(), |kept| self.tiles.bytes(kept.into()));
+        let kept = self.eval.region.grouping.as_ref();
+        let written = kept.map_or(self.bytes_delivered(), |kept| kept.record_bytes());
         Draft {
             summary: format!(
                 "a sort of rows of up to {} in shared memory",
@@ -285,7 +159,7 @@ impl<'a> Sort<'a> {
 
     fn long_rows(&self, is_used: &Size, scratch: &mut Vec<Size>) -> Vec<Draft> {
         let Evaluator { cx, region, .. } = self.eval;
-        let records = match region.grouping {
+        let records = match &region.grouping {
             Some(grouping) => grouping.into(),
             None => Records::new(
                 is_used.clone() * self.tiles.elements(),
@@ -294,7 +168,7 @@ impl<'a> Sort<'a> {
             ),
         };
         let node = region.values[self.value].node;
-        let radix = Radix::new((cx, node), &self.tiles, records, is_used, scratch);
+        let radix = Radix::new(cx, node, &self.tiles, records, is_used, scratch);
         let mut kernels = vec![self.make_records(records)];
         for (lowest, is_needed) in self.digits() {
             let pass = radix.pass(lowest).into_iter();
@@ -352,37 +226,6 @@ impl<'a> Sort<'a> {
         Draft {
             summary: "radix sort: the positions".into(),
             bytes_moved: self.tiles.bytes(records) + self.bytes_delivered(),
-            ..draft
-        }
-    }
-
-    /// A thread for each bound, which it finds by bisection.
-    fn bounds(&self, grouping: Grouping) -> Draft {
-        let each_row = self.extent().map_or(Size::Fixed(0), Size::from) + 1;
-        let count = self.tiles.rows.clone() * each_row.clone();
-        let grid = Grid {
-            threads: THREADS,
-            cluster: 1,
-            groups: count.clone().div_ceil(u64::from(THREADS)),
-        };
-        let draft = grid.kernel(self.eval.cx, |code, group| {
-            let thread = code.eval(Expr::Thread);
-            let (number, each_row) = (code.mad(group, THREADS, thread), code.size(each_row));
-            let (row, key) = (code.div(number, each_row), code.rem(number, each_row));
-            let exists = below(code, number, &count, THREADS.into());
-            code.when(exists, |code| {
-                let length = code.size(self.tiles.length.clone());
-                let bound = code.partition_point(length, |code, column| {
-                    let index = code.mad(row, length, column);
-                    let record = Records::from(grouping).load(code, index, TRUE);
-                    code.lt(record[1], key)
-                });
-                code.store_word(grouping.bounds, number, bound);
-            });
-        });
-        Draft {
-            summary: "where the updates of each slot start".into(),
-            bytes_moved: self.tiles.bytes(grouping.into()) + count * 4,
             ..draft
         }
     }

@@ -7,8 +7,9 @@
 //! 2. For each digit, those starts become the distance that its records in each tile must move.
 //! 3. The records move back, in runs of neighbours.
 
-use super::network::{DEPTH, Slots};
-use super::{Records, THREADS, Tiles};
+use super::THREADS;
+use super::network::Slots;
+use super::records::{Records, TILE, Tiles};
 use crate::emit::{Code, Monoid, ZERO};
 use crate::kernel::{Expr, Operand};
 use crate::manifest::{Size, Slot};
@@ -20,7 +21,7 @@ use smallvec::smallvec;
 pub(super) const DIGIT_BITS: u32 = 8;
 /// As many as the threads of a group, each of which finds the start of one.
 const DIGITS: u32 = 1 << DIGIT_BITS;
-const TILE_BITS: u32 = (THREADS * DEPTH).ilog2();
+const TILE_BITS: u32 = TILE.ilog2();
 /// The most tiles in a row that one thread goes through for a digit.
 const FEW_TILES: u64 = 128;
 
@@ -39,7 +40,8 @@ pub(super) struct Radix<'a> {
 impl<'a> Radix<'a> {
     /// Adds its buffers to `scratch`, with no size unless it `is_used`.
     pub fn new(
-        (cx, node): (&'a Context<'a>, NodeId),
+        cx: &'a Context<'a>,
+        node: NodeId,
         tiles: &'a Tiles,
         records: Records,
         is_used: &Size,
@@ -77,14 +79,14 @@ impl<'a> Radix<'a> {
             let records = tile.load(code, self.records);
             let entries = records.iter().zip(&tile.places).map(|(record, place)| {
                 let digit = digit(code, record, lowest);
-                let entry = code.mad(digit, 1 << TILE_BITS, place.slot);
+                let entry = code.mad(digit, TILE, place.slot);
                 smallvec![code.select(place.exists, entry, u32::MAX)]
             });
             let entries = entries.collect();
             let slots = Slots::sorted(code, THREADS, entries, THREADS.ilog2().into());
             let sorted = tile.places.iter().map(|place| {
                 let entry = slots.read(code, place.slot)[0];
-                let origin = code.rem(entry, 1 << TILE_BITS);
+                let origin = code.rem(entry, TILE);
                 let origin = code.add(tile.first, origin);
                 self.records.load(code, origin, place.exists)
             });
@@ -94,7 +96,7 @@ impl<'a> Radix<'a> {
             }
             let digit = code.eval(Expr::Thread);
             let least = code.shl(digit, TILE_BITS);
-            let start = code.partition_point((1 << TILE_BITS).into(), |code, slot| {
+            let start = code.partition_point(TILE.into(), |code, slot| {
                 let entry = slots.read(code, slot)[0];
                 code.lt(entry, least)
             });
@@ -183,7 +185,7 @@ impl<'a> Radix<'a> {
                 code.shl(tile, TILE_BITS),
             );
             let left = code.sub(length, passed);
-            let filled = code.min(left, 1 << TILE_BITS);
+            let filled = code.min(left, TILE);
             // The last digit reads its own start again, which keeps the loop free of branches.
             let has_next = code.lt(stretch.digit, DIGITS - 1);
             let step = code.select(has_next, 1, 0);
