@@ -69,6 +69,7 @@ fn named(manifest: &Manifest, name: String, draft: Draft) -> (Kernel, Entry) {
         threads: draft.threads,
         cluster: draft.cluster,
         shared_words: body.shared_words,
+        registers: body.registers,
         buffers: buffers.collect(),
         params: params.iter().map(|param| param.name.clone()).collect(),
         variables: body.variables,

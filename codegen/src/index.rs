@@ -156,6 +156,34 @@ impl Index {
         kept
     }
 
+    /// The atom that moves the position by one.
+    pub fn finest(&self) -> Option<&Atom> {
+        let (atom, _) = self.terms.iter().find(|(_, factor)| factor.is_one())?;
+        Some(atom)
+    }
+
+    /// How far the coordinate of a flat space goes for the position to move by one.
+    pub fn period(&self) -> Option<Dim> {
+        match self.finest()? {
+            Atom::Remainder(index, _) => index.period(),
+            Atom::Quotient(index, divisor) => Some(&index.period()? * divisor),
+            atom => matches!(atom, Atom::Coordinate(..)).then(|| Dim::fixed(1)),
+        }
+    }
+
+    /// This position in a flat space, with `flat` for that space's coordinate.
+    pub fn with_coordinate(&self, flat: &Self) -> Option<Self> {
+        let mut terms = self.terms.iter();
+        terms.try_fold(self.constant.clone().into(), |sum: Self, (atom, factor)| {
+            let own = match atom {
+                Atom::Quotient(index, divisor) => index.with_coordinate(flat)?.divide(divisor).0,
+                Atom::Remainder(index, divisor) => index.with_coordinate(flat)?.divide(divisor).1,
+                atom => matches!(atom, Atom::Coordinate(..)).then(|| flat.clone())?,
+            };
+            Some(sum + own * factor)
+        })
+    }
+
     /// Whether the position depends on the coordinate along any run that `chosen` accepts.
     pub fn depends_on(&self, chosen: &impl Fn(usize) -> bool) -> bool {
         self.terms.keys().any(|atom| match atom {

@@ -20,7 +20,7 @@ use actlow_ir::{DType, Func, NodeId};
 use smallvec::{SmallVec, smallvec};
 use std::ops::Index;
 
-/// The number of neighbouring threads that exchange values by [`Expr::Shuffle`].
+/// The most neighbouring threads that exchange values by [`Expr::Shuffle`].
 pub const LANES: u32 = 32;
 
 /// One entry point. All names are legal and distinct in every language, and none is `v` followed
@@ -37,6 +37,8 @@ pub struct Kernel {
     pub cluster: u32,
     /// The words of memory that a group shares. They start undefined.
     pub shared_words: u32,
+    /// The registers that a thread should need, where the schedule counts on a low figure.
+    pub registers: Option<u32>,
     /// The buffers, in binding order.
     pub buffers: Vec<Buffer>,
     /// The names of the `u32` parameters, in order. There is at least one.
@@ -177,8 +179,8 @@ pub enum Expr {
     /// Two floats rounded to nearest and packed in a word, the first in the low half. The type is
     /// `F16` or, only on PTX from `sm_80`, `Bf16`.
     Pack(DType, Operand, Operand),
-    /// A word or a float as the thread `Thread ^ mask` holds it, for a mask below [`LANES`]. Never
-    /// on WGSL.
+    /// A word or a float as the thread `Thread ^ mask` holds it, for a mask below [`LANES`]. On
+    /// WGSL it needs subgroups.
     Shuffle(Operand, u32),
     /// The shared word at this index.
     Shared(Operand),
@@ -276,7 +278,8 @@ impl WordOp {
     }
 }
 
-/// The `width` bytes that start at byte `index * width` of a buffer, a product that may pass 2^32.
+/// The `width` bytes that start at byte `(index + ahead) * width` of a buffer. The sum is below
+/// 2^32, and the product need not be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
     /// The position in [`Kernel::buffers`].
@@ -285,6 +288,8 @@ pub struct Address {
     pub width: u32,
     /// A word.
     pub index: Operand,
+    /// A constant that PTX adds for free, so that a thread's accesses share one pointer.
+    pub ahead: u32,
 }
 
 /// How a [`Statement::Atomic`] changes its word.
@@ -358,4 +363,17 @@ pub enum Statement {
         /// The block.
         body: Vec<Statement>,
     },
+}
+
+impl Statement {
+    /// The device memory that it reads or writes.
+    pub(crate) fn address(&self) -> Option<Address> {
+        match *self {
+            Self::Load(_, address)
+            | Self::Store(address, _)
+            | Self::StoreBits { address, .. }
+            | Self::Atomic { address, .. } => Some(address),
+            _ => None,
+        }
+    }
 }

@@ -23,6 +23,9 @@ pub struct Options {
     pub name: String,
     /// The name of each output that overwrites an input, and of that input.
     pub in_place: Vec<(String, String)>,
+    /// The least size of the device's subgroups, a power of two from 4 to 128. With it WGSL uses
+    /// them, and MSL no longer assumes 32. The kernels are right for any larger size too.
+    pub subgroups: Option<u32>,
     /// Adds the terms of every sum of floats by atomics, so that results drift from run to run. It is
     /// slow, no proof covers it, and it exists only to show what the fixed order prevents.
     #[doc(hidden)]
@@ -59,11 +62,8 @@ pub fn compile(program: &Program, options: &Options) -> Result<Module, Error> {
 pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
     let graph = program.graph();
     let overwrites = overwritten_inputs(graph, options)?;
-    let mut fused = fuse::fuse(
-        graph,
-        Limits::of(program.target()).buffers,
-        options.unordered,
-    );
+    let limits = Limits::of(program.target(), options.subgroups)?;
+    let mut fused = fuse::fuse(graph, limits.buffers, options.unordered);
     let mut manifest = Manifest::describe(program, &overwrites, &fused)?;
     for (output, input) in overwrites.into_iter().enumerate() {
         if let Some(input) = input {
@@ -71,7 +71,7 @@ pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
         }
     }
     let mut scratch = fused.scratch;
-    let context = Context::new(program);
+    let context = Context::new(program, limits);
     let steps = fused
         .regions
         .iter()

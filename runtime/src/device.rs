@@ -49,6 +49,20 @@ impl Device {
         }
     }
 
+    /// The same wgpu device, on which reductions use subgroups. Fails if it has none.
+    pub fn with_subgroups(self) -> Result<Self, Error> {
+        match self.0 {
+            #[cfg(feature = "wgpu")]
+            Kind::Wgpu(mut gpu) => {
+                gpu.subgroups = Some(gpu.lanes()?);
+                Ok(Self(Kind::Wgpu(gpu)))
+            }
+            _ => Err(Error::NoDevice(
+                "only a wgpu device can be asked for subgroups".into(),
+            )),
+        }
+    }
+
     /// The first GPU of NVIDIA's driver, which is loaded now.
     pub fn cuda() -> Result<Self, Error> {
         cfg_select! {
@@ -100,7 +114,10 @@ impl Device {
             }
             #[cfg(feature = "wgpu")]
             Kind::Wgpu(gpu) => {
-                let module = actlow_codegen::compile(program, options)?;
+                let mut options = options.clone();
+                options.subgroups = options.subgroups.or(gpu.subgroups);
+                let module = actlow_codegen::compile(program, &options)?;
+                gpu.check_runs(&module)?;
                 Ok(Executable::new(program, module, gpu.host()))
             }
             #[cfg(feature = "cuda")]

@@ -16,6 +16,8 @@ const GRANULE: usize = 16;
 #[derive(Clone, Debug)]
 pub(crate) struct Gpu {
     pub(crate) name: String,
+    /// The least size of its subgroups, if kernels are to use them unasked.
+    pub(crate) subgroups: Option<u32>,
     device: wgpu::Device,
     queue: wgpu::Queue,
 }
@@ -50,16 +52,38 @@ impl Gpu {
         }))
         .map_err(|_| Error::NoDevice("wgpu found no Vulkan, Metal or Direct3D 12 device".into()))?;
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
-            required_features: adapter.features() & wgpu::Features::TIMESTAMP_QUERY,
+            required_features: adapter.features()
+                & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::SUBGROUP),
             ..Default::default()
         }))
         .map_err(failure)?;
         let info = adapter.get_info();
         Ok(Self {
             name: format!("{} on {}", info.name, info.backend),
+            subgroups: None,
             device,
             queue,
         })
+    }
+
+    /// The least size of its subgroups.
+    pub(crate) fn lanes(&self) -> Result<u32, Error> {
+        match self.device.features().contains(wgpu::Features::SUBGROUP) {
+            true => Ok(self.device.adapter_info().subgroup_min_size),
+            false => Err(Error::NoDevice(format!("{} has no subgroups", self.name))),
+        }
+    }
+
+    /// Refuses kernels whose shuffles would reach beyond a subgroup.
+    pub(crate) fn check_runs(&self, module: &Module) -> Result<(), Error> {
+        match module.manifest.requires.lanes {
+            Some(needs) if self.lanes()? < needs => Err(Error::NoDevice(format!(
+                "the kernels need subgroups of {needs}, and those of {} may have {}",
+                self.name,
+                self.lanes()?
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn host(&self) -> impl Backend + use<> {
@@ -165,7 +189,9 @@ impl Gpu {
             bind_group_layouts: &[Some(&group)],
             immediate_size: 0,
         });
-        let source = wgpu::ShaderSource::Wgsl(module.sources[kernel].as_str().into());
+        // naga has the built-ins, and refuses the directive that the standard asks for.
+        let text = module.sources[kernel].replacen("enable subgroups;", "", 1);
+        let source = wgpu::ShaderSource::Wgsl(text.into());
         device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
             label,
             layout: Some(&layout),

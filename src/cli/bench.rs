@@ -2,7 +2,7 @@
 
 use crate::console::{Console, Outcome, Status, at_sizes, counted, table};
 use crate::npz;
-use crate::options::{DeviceName, FormChoice, GraphFile, Targets};
+use crate::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
 use actlow::{Error, Timing};
 use serde_json::json;
 use std::path::PathBuf;
@@ -21,13 +21,15 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     form: FormChoice,
+    #[command(flatten)]
+    subgroups: Subgroups,
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
     let real = args
-        .device
-        .open(None)?
+        .subgroups
+        .on(args.device.open(None)?)?
         .filter(|device| device.target().is_some());
     let device = real.ok_or_else(|| {
         Error::new("only a real device has a clock")

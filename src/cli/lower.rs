@@ -28,6 +28,9 @@ pub struct Args {
     /// Let an output overwrite an input of the same type
     #[arg(long, value_name = "OUTPUT=INPUT", value_parser = pair)]
     in_place: Vec<(String, String)>,
+    /// Use WGSL's subgroups, which have at least this size; Metal is then not assumed to have 32
+    #[arg(long, value_name = "SIZE", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
+    subgroups: Option<u32>,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -46,6 +49,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         .to_string_lossy()
         .into();
     options.in_place.clone_from(&args.in_place);
+    options.subgroups = args.subgroups;
     let targets = args.targets.all();
     let lower = |target| Ok((target, actlow::lower_with(&graph, target, &options)?));
     let results = targets

@@ -182,6 +182,26 @@ impl DeviceName {
     }
 }
 
+/// Whether a wgpu device uses its subgroups.
+#[derive(clap::Args)]
+pub struct Subgroups {
+    /// Have reductions on wgpu use the device's subgroups
+    #[arg(long)]
+    subgroups: bool,
+}
+
+impl Subgroups {
+    pub fn on(&self, device: Option<Device>) -> Result<Option<Device>, Failure> {
+        match device {
+            _ if !self.subgroups => Ok(device),
+            Some(device) => Ok(Some(device.with_subgroups()?)),
+            None => {
+                Err(Error::new("the reference runs no kernels, and so has no subgroups").into())
+            }
+        }
+    }
+}
+
 /// The form of a graph to run.
 #[derive(clap::Args)]
 pub struct FormChoice {

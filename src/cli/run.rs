@@ -2,7 +2,7 @@
 
 use crate::console::{Console, Failure, Outcome, Status, table};
 use crate::npz;
-use crate::options::{DeviceName, FormChoice, GraphFile, Targets};
+use crate::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
 use actlow::{Device, Diagnostic, Error, Form, Graph, Level, Tensor, reference};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
@@ -24,6 +24,8 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     form: FormChoice,
+    #[command(flatten)]
+    subgroups: Subgroups,
     /// Have the simulator err, round and regroup as the target permits, in a way that the seed fixes
     #[arg(long, value_name = "SEED")]
     habits: Option<u64>,
@@ -31,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
-    let device = args.device.open(args.habits)?;
+    let device = args.subgroups.on(args.device.open(args.habits)?)?;
     let inputs = match (&args.inputs, graph.inputs().first()) {
         (Some(path), _) => npz::read_all(path, &graph, console)?,
         (None, None) => Vec::new(),

@@ -1,7 +1,7 @@
 //! What the benchmark's cases ask of a device, which stands in for their time where there is none.
 
 use crate::targets;
-use actlow::{Target, Verdict, explain, lower, text};
+use actlow::{KernelCost, Target, Verdict, explain, lower, text};
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
@@ -44,6 +44,46 @@ fn every_case_is_proved_and_has_its_schedule() {
         insta::assert_snapshot!(label, table);
     }
     assert!(unproved.is_empty(), "not proved: {unproved:?}");
+}
+
+/// The instructions in a case's first kernel for `sm_90`. Moves are free, and the sequence for a
+/// rounded division has about ten.
+fn instructions(source: &str) -> (u64, KernelCost) {
+    let explained = explain(&text::parse(source).unwrap(), &Target::ptx(90)).unwrap();
+    let lines = explained.lowered.sources[0].lines();
+    let weights = lines
+        .filter_map(|line| line.strip_prefix("    "))
+        .map(|line| match line.split('.').next() {
+            Some("" | "mov" | "neg" | "abs") => 0,
+            _ if line.starts_with("div.rn") => 10,
+            _ => 1,
+        });
+    (weights.sum(), explained.launches[0].clone())
+}
+
+#[test]
+fn arithmetic_leaves_every_case_bound_by_memory() {
+    // An H100 issues about ten instructions in the time that it moves a byte.
+    for (name, source) in cases() {
+        let (count, cost) = instructions(&source);
+        let issued = count * cost.groups * u64::from(cost.threads);
+        assert!(issued <= 8 * cost.bytes_moved, "{name}: {count}");
+    }
+}
+
+#[test]
+fn a_named_batch_adds_only_a_bound_check() {
+    for (name, source) in cases() {
+        if !name.contains("axis0") && !name.contains("sum_all") {
+            let batch = name.rsplit('-').next().unwrap().split('x').next().unwrap();
+            let named = source.replace(&format!("[{batch}, "), "[rows, ");
+            assert_ne!(named, source);
+            let (fixed, named) = (instructions(&source).0, instructions(&named).0);
+            // A single row has no stride to multiply by, either.
+            let extra = if batch == "1" { 12 } else { 6 };
+            assert!(named <= fixed + extra, "{name}: {named}, not {fixed}");
+        }
+    }
 }
 
 #[test]

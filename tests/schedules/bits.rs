@@ -24,7 +24,7 @@ fn noise(count: usize) -> Vec<f64> {
 fn batch_position_and_alignment_leave_a_row_alone() {
     for target in targets() {
         let named = simulated(&centred("[rows, n]", 1), target.clone());
-        for n in [7, 60, 197, 768, 4100, 20_000, 50_257, 140_000] {
+        for n in [7, 60, 197, 768, 4100, 20_000, 50_257, 70_000, 140_000] {
             let x = noise(3 * n);
             let alone = simulated(&centred(&format!("[1, {n}]"), 1), target.clone());
             let alone = alone.run(&[tensor(&[1, n], x[2 * n..].to_vec())]).unwrap();

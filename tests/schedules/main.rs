@@ -10,6 +10,8 @@ mod fusion;
 mod indexed;
 mod random;
 mod sizes;
+mod subgroups;
+mod transposes;
 mod views;
 
 use actlow_codegen::Options;

@@ -4,7 +4,7 @@ use crate::{check, check_on, emitted, simulated, targets, whole_numbers};
 use actlow_ir::{DType, Target, Tensor};
 
 /// Two dependent reductions, with results of both shapes. A padding lane would divide by zero.
-fn two_stages(dtype: &str, shape: &str, axis: i32) -> String {
+pub fn two_stages(dtype: &str, shape: &str, axis: i32) -> String {
     format!(
         "input x: {dtype}{shape}
         v = cast(x, f32)
@@ -16,9 +16,7 @@ fn two_stages(dtype: &str, shape: &str, axis: i32) -> String {
     )
 }
 
-const ROW_LIMITS: [u64; 10] = [
-    8, 64, 256, 1024, 4096, 8192, 16_384, 32_768, 65_536, 131_072,
-];
+const ROW_LIMITS: [u64; 8] = [16, 256, 1024, 8192, 16_384, 32_768, 65_536, 131_072];
 const STRIDED_LIMITS: [u64; 9] = [4, 8, 32, 64, 128, 256, 512, 1024, 4096];
 
 #[test]
@@ -36,13 +34,49 @@ fn rows_of_a_named_length() {
 #[test]
 fn rows_of_a_fixed_length() {
     for target in targets() {
-        for n in [2, 3, 8, 12, 64, 197, 768, 1025, 4096, 5000, 20_000, 50_257] {
+        for n in [2, 3, 8, 12, 17, 64, 197, 768, 1025, 4096, 5000, 20_000] {
             let source = two_stages("f32", &format!("[rows, {n}]"), 1);
             check(
                 &simulated(&source, target.clone()),
                 &[("rows", (600 / n).max(2))],
             );
         }
+    }
+}
+
+#[test]
+fn rows_that_fill_the_registers() {
+    // The longest that each target holds: as `f32`, and packed.
+    let longest = [34_816, 25_600, 51_200];
+    for (target, longest) in targets().into_iter().zip(longest) {
+        for (dtype, n) in [("f32", longest), ("bf16", 2 * longest)] {
+            let n = n / 4096 * 4096;
+            for (n, is_held) in [(n, true), (n + 4096, false)] {
+                let source = format!(
+                    "input x: {dtype}[1, {n}]
+                    v = cast(x, f32)
+                    d = v - max(v, axis=1, keepdims=true)
+                    output y = cast(minimum(abs(sum(d + 8, axis=1, keepdims=true)), 9) + d, {dtype})"
+                );
+                let executable = simulated(&source, target.clone());
+                let summary = &executable.module().kernels[0].summary;
+                assert_eq!(!summary.contains("streamed"), is_held, "{n}: {summary}");
+                check(&executable, &[]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_named_length_has_few_kernels() {
+    for target in targets() {
+        let executable = simulated(
+            "input x: f32[rows, n]\noutput y = x - sum(x, axis=1, keepdims=true)",
+            target,
+        );
+        let variants = executable.module().manifest.steps[0].variants.len();
+        // Each class has a variant for aligned vectors, and one for the rest.
+        assert!(variants <= 2 * 7, "{variants}");
     }
 }
 

@@ -1,13 +1,13 @@
 //! Views at any alignment in one arena, and outputs that overwrite inputs.
 
-use crate::{assert_as_reference, program, sizes, targets, whole_numbers};
+use crate::{assert_as_reference, emitted, program, sizes, targets, whole_numbers};
 use actlow_codegen::manifest::{Slot, View, Views};
 use actlow_codegen::{Options, compile};
 use actlow_harness::{Placement, run_guarded};
 use actlow_ir::Target;
 use actlow_runtime::{Device, Executable};
 
-fn check_in_every_placement(executable: &Executable, named: &[(&str, u64)]) {
+pub fn check_in_every_placement(executable: &Executable, named: &[(&str, u64)]) {
     let graph = executable.program().graph();
     let inputs = whole_numbers(graph, named);
     for placement in [Placement::Odd, Placement::Strided, Placement::Padded] {
@@ -44,6 +44,30 @@ fn no_byte_outside_a_view_changes() {
                     check_in_every_placement(&executable, &[("rows", 3), ("n", n)]);
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn odd_rows_move_in_whole_vectors_from_every_alignment() {
+    for target in targets() {
+        for (dtype, n) in [("f16", 17), ("bf16", 197), ("f32", 1023), ("f16", 8191)] {
+            // Successive rows of an odd length start at different offsets within a vector.
+            let source = format!(
+                "input x: {dtype}[rows, {n}]
+                input r: {dtype}[rows, {n}]
+                input w: {dtype}[{n}]
+                output y = (x - max(x, axis=1, keepdims=true)) * w + r"
+            );
+            let executable = emitted(&source, target.clone());
+            let kernel = &executable.module().kernels[0];
+            let widths = Vec::from_iter(kernel.buffers.iter().map(|buffer| buffer.width));
+            let narrow = if dtype == "f32" { 4 } else { 2 };
+            match target == Target::wgsl() {
+                true => assert_eq!(kernel.summary.ends_with("realigned"), narrow == 2),
+                false => assert_eq!(widths, [16, 16, narrow, 16]),
+            }
+            check_in_every_placement(&executable, &[("rows", if n < 999 { 17 } else { 4 })]);
         }
     }
 }

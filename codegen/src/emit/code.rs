@@ -17,12 +17,16 @@ pub(crate) struct Code<'a> {
     pub target: &'a Target,
     /// The node that new variables belong to.
     pub node: Option<NodeId>,
+    /// What becomes [`Kernel::registers`](crate::Kernel::registers).
+    pub registers: Option<u32>,
     pub(super) variables: Vec<Variable>,
     pub(super) params: Vec<Size>,
     pub(super) slots: Vec<Slot>,
     pub(super) shared_words: u32,
     /// For each value rounded to a 16-bit type, the value before, which a store packs directly.
     pub(super) unrounded: FxHashMap<(Operand, DType), Operand>,
+    /// The word and the constant of each sum that [`Code::ahead`] made.
+    pub(super) displaced: FxHashMap<Operand, (Operand, u32)>,
     /// The block that declares each variable.
     declared_in: Vec<usize>,
     /// The operand of each bit cast.
@@ -49,11 +53,13 @@ impl<'a> Code<'a> {
         Self {
             target,
             node: None,
+            registers: None,
             variables: Vec::new(),
             params: Vec::new(),
             slots: Vec::new(),
             shared_words: 0,
             unrounded: FxHashMap::default(),
+            displaced: FxHashMap::default(),
             declared_in: Vec::new(),
             recast: FxHashMap::default(),
             open: vec![Block::default()],
@@ -83,6 +89,13 @@ impl<'a> Code<'a> {
     pub fn opaque(&mut self, word: Operand) -> Operand {
         let zero = self.param(Size::Fixed(0));
         self.xor(word, zero)
+    }
+
+    /// `word` once more, so that no compiler reuses what it has computed from it. Two exclusive
+    /// ors would cancel.
+    pub fn afresh(&mut self, word: Operand) -> Operand {
+        let zero = self.param(Size::Fixed(0));
+        self.add(word, zero)
     }
 
     fn param(&mut self, size: Size) -> Operand {
@@ -225,10 +238,12 @@ impl<'a> Code<'a> {
     }
 
     pub fn address(&mut self, slot: Slot, width: u32, index: Operand) -> Address {
+        let (index, ahead) = self.displacement(index);
         Address {
             buffer: intern(&mut self.slots, slot),
             width,
             index,
+            ahead,
         }
     }
 

@@ -17,6 +17,7 @@ pub(crate) struct Body {
     pub bindings: Vec<Binding>,
     pub atomic: BTreeSet<Slot>,
     pub shared_words: u32,
+    pub registers: Option<u32>,
 }
 
 impl Code<'_> {
@@ -40,6 +41,7 @@ impl Code<'_> {
                 bindings: survey.bindings.into_values().collect(),
                 atomic: survey.atomic,
                 shared_words: self.shared_words,
+                registers: self.registers,
                 ..Body::default()
             },
         };

@@ -34,6 +34,16 @@ pub(crate) struct Fetched {
     nth: Operand,
 }
 
+impl Fetched {
+    /// The element in the low bits of a word.
+    pub fn alone(word: Operand) -> Self {
+        Self {
+            words: smallvec![word],
+            nth: ZERO,
+        }
+    }
+}
+
 impl Code<'_> {
     /// Loads from a buffer of plain words.
     pub fn load_word(&mut self, slot: Slot, index: Operand) -> Operand {
@@ -82,14 +92,22 @@ impl Code<'_> {
         condition: Operand,
     ) -> SmallVec<[Operand; 4]> {
         let first = self.div(index, port.elements());
-        let index = self.add(first, access);
+        let index = self.ahead(first, access);
         let address = self.address(port.slot, port.width, index);
         let zeros = vec![ZERO; port.width.div_ceil(4) as usize];
         self.or_else(condition, &zeros, |code| code.load(address).to_vec())
             .into()
     }
 
-    pub fn decode(&mut self, dtype: DType, fetched: &Fetched, may_be_infinite: bool) -> Element {
+    /// The same element, in words that no compiler knows to be the same.
+    pub fn refresh(&mut self, fetched: &mut Fetched) {
+        for word in &mut fetched.words {
+            *word = self.afresh(*word);
+        }
+    }
+
+    /// The words that hold an element, and the bit at which it starts.
+    fn locate(&mut self, dtype: DType, fetched: &Fetched) -> (Element, Operand) {
         let byte = self.mul(fetched.nth, dtype.bytes() as u32);
         let first = self.div(byte, 4);
         let mut candidates = fetched.words.chunks(words(dtype)).map(Element::from);
@@ -98,8 +116,24 @@ impl Code<'_> {
             let is_it = self.eq(first, nth * words(dtype) as u32);
             element = self.choose(is_it, &candidate, &element);
         }
-        let (word, within) = (element[0], self.rem(byte, 4));
-        let shift = self.mul(within, 8);
+        let within = self.rem(byte, 4);
+        (element, self.mul(within, 8))
+    }
+
+    /// The word for [`Fetched::alone`], of an element that is no larger than one.
+    pub fn isolate(&mut self, dtype: DType, fetched: &Fetched) -> Operand {
+        let (element, shift) = self.locate(dtype, fetched);
+        let shifted = self.shr(element[0], shift);
+        match shift {
+            // The rest of the word may lie outside the view, and hold anything.
+            Operand::Var(_) if dtype.bytes() < 4 => self.and(shifted, 0xffff),
+            _ => shifted,
+        }
+    }
+
+    pub fn decode(&mut self, dtype: DType, fetched: &Fetched, may_be_infinite: bool) -> Element {
+        let (element, shift) = self.locate(dtype, fetched);
+        let word = element[0];
         smallvec![match (dtype, shift) {
             (DType::I32 | DType::I64, _) => return element,
             (DType::F32, _) => self.float_from_word(word, may_be_infinite),
@@ -110,9 +144,7 @@ impl Code<'_> {
             }
             (_, Operand::U32(shift)) => self.unpack(dtype, word, shift != 0, may_be_infinite),
             _ => {
-                // The other half may lie outside the view, and hold anything.
-                let shifted = self.shr(word, shift);
-                let own = self.and(shifted, 0xffff);
+                let own = self.isolate(dtype, fetched);
                 self.unpack(dtype, own, false, may_be_infinite)
             }
         }]
@@ -120,28 +152,53 @@ impl Code<'_> {
 
     /// Stores `elements` from `index`: whole accesses, or one element that is less than an access.
     pub fn store(&mut self, port: Port, index: Operand, elements: &[Element]) {
-        let first = self.div(index, port.elements());
         for (access, elements) in (0..).zip(elements.chunks(port.elements() as usize)) {
-            let words = self.encode(port.dtype, elements);
-            let place = self.add(first, access);
-            let address = self.address(port.slot, port.width, place);
-            if elements.len() == port.elements() as usize {
-                self.push(Statement::Store(address, words));
-                continue;
-            }
-            let (nth, size) = (self.rem(index, port.elements()), 8 * port.element_bytes());
-            let shift = self.mul(nth, size);
-            let (mask, bits) = (self.shl((1 << size) - 1, shift), self.shl(words[0], shift));
-            self.push(Statement::StoreBits {
-                address,
-                mask,
-                bits,
-            });
+            let (place, words) = (
+                self.ahead(index, access * port.elements()),
+                self.encode(port.dtype, elements),
+            );
+            self.store_encoded(port, place, words, elements.len());
         }
     }
 
+    /// Stores one access or one element, given each element [encoded](Code::encode) in a word of
+    /// its own.
+    pub fn store_apart(&mut self, port: Port, index: Operand, elements: &[Operand]) {
+        let size = 8 * port.element_bytes();
+        let join = |parts: &[Operand]| {
+            (0..).zip(parts).fold(ZERO, |word, (nth, &part)| {
+                let shifted = self.shl(part, nth * size);
+                self.or(word, shifted)
+            })
+        };
+        let words = elements.chunks((32 / size) as usize).map(join).collect();
+        self.store_encoded(port, index, words, elements.len());
+    }
+
+    fn store_encoded(
+        &mut self,
+        port: Port,
+        index: Operand,
+        words: SmallVec<[Operand; 4]>,
+        count: usize,
+    ) {
+        let place = self.div(index, port.elements());
+        let address = self.address(port.slot, port.width, place);
+        if count == port.elements() as usize {
+            return self.push(Statement::Store(address, words));
+        }
+        let (nth, size) = (self.rem(index, port.elements()), 8 * port.element_bytes());
+        let shift = self.mul(nth, size);
+        let (mask, bits) = (self.shl((1 << size) - 1, shift), self.shl(words[0], shift));
+        self.push(Statement::StoreBits {
+            address,
+            mask,
+            bits,
+        });
+    }
+
     /// The words that hold `elements`, padded with zeros.
-    fn encode(&mut self, dtype: DType, elements: &[Element]) -> SmallVec<[Operand; 4]> {
+    pub fn encode(&mut self, dtype: DType, elements: &[Element]) -> SmallVec<[Operand; 4]> {
         match dtype {
             DType::F16 | DType::Bf16 => (elements.chunks(2))
                 .map(|pair| {

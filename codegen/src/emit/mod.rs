@@ -17,5 +17,5 @@ pub(crate) use element::{Element, words};
 pub(crate) use finish::Body;
 pub(crate) use indexed::Checked;
 pub(crate) use memory::{Fetched, Port};
-pub(crate) use monoid::{Monoid, RADIX, accumulate};
+pub(crate) use monoid::{Monoid, RADIX, accumulate, accumulate_onto, combine_each};
 pub(crate) use random::Stream;

@@ -129,20 +129,50 @@ pub(crate) fn accumulate<'a>(
     most: u64,
     step: &mut Step<'_, 'a>,
 ) -> Vec<Element> {
+    accumulate_onto(code, monoids, None, count, most, step)
+}
+
+/// The same, carrying on from `start`. Up to [`RADIX`] steps join it one by one.
+pub(crate) fn accumulate_onto<'a>(
+    code: &mut Code<'a>,
+    monoids: &[Monoid],
+    start: Option<Vec<Element>>,
+    count: Operand,
+    most: u64,
+    step: &mut Step<'_, 'a>,
+) -> Vec<Element> {
     let mut span = 1;
     while u64::from(span) * u64::from(RADIX) < most {
         span *= RADIX;
     }
     let nothing: Vec<_> = monoids.iter().map(|monoid| monoid.padding(code)).collect();
     if most <= 1 {
-        return step(code, ZERO, &nothing);
+        let own = step(code, ZERO, start.as_ref().unwrap_or(&nothing));
+        return combine_each(code, monoids, start.as_deref(), &own);
     }
     let nest = Nest {
         monoids,
         count,
         nothing: &nothing,
     };
-    nest.level(code, ZERO, span, &nothing, step)
+    let start = start.as_ref().unwrap_or(&nothing);
+    nest.level(code, ZERO, span, [&nothing, start], step)
+}
+
+/// Combines each monoid's element of `first`, if there are any, with its element of `second`.
+pub(crate) fn combine_each(
+    code: &mut Code,
+    monoids: &[Monoid],
+    first: Option<&[Element]>,
+    second: &[Element],
+) -> Vec<Element> {
+    let Some(first) = first else {
+        return second.to_vec();
+    };
+    let pairs = monoids.iter().zip(first.iter().zip(second));
+    pairs
+        .map(|(monoid, (a, b))| monoid.combine(code, a, b))
+        .collect()
 }
 
 struct Nest<'n> {
@@ -152,20 +182,21 @@ struct Nest<'n> {
 }
 
 impl Nest<'_> {
-    /// One loop, from step `first`, whose every turn covers `span` steps.
+    /// One loop, from step `first`, whose every turn covers `span` steps. Its result includes
+    /// `start`, and leaves out what came `before`.
     fn level<'a>(
         &self,
         code: &mut Code<'a>,
         first: Operand,
         span: u32,
-        before: &[Element],
+        [before, start]: [&[Element]; 2],
         step: &mut Step<'_, 'a>,
     ) -> Vec<Element> {
         let left = code.sub(self.count, first);
         let padded = code.add(left, span - 1);
         let turns = code.div(padded, span);
         let turns = code.min(turns, RADIX);
-        let cells: Vec<Vec<_>> = (self.nothing.iter())
+        let cells: Vec<Vec<_>> = (start.iter())
             .map(|start| start.iter().map(|&x| code.cell(x)).collect())
             .collect();
         let read = |code: &mut Code| -> Vec<Element> {
@@ -174,23 +205,16 @@ impl Nest<'_> {
         };
         code.repeat(turns, |code, turn| {
             let (index, so_far) = (code.mad(turn, span, first), read(code));
-            let before = self.combine(code, before, &so_far);
+            let before = combine_each(code, self.monoids, Some(before), &so_far);
             let own = match span {
                 1 => step(code, index, &before),
-                _ => self.level(code, index, span / RADIX, &before, step),
+                _ => self.level(code, index, span / RADIX, [&before, self.nothing], step),
             };
-            let totals = self.combine(code, &so_far, &own);
+            let totals = combine_each(code, self.monoids, Some(&so_far), &own);
             for (&cell, &total) in cells.iter().flatten().zip(totals.iter().flatten()) {
                 code.set(cell, total);
             }
         });
         read(code)
-    }
-
-    fn combine(&self, code: &mut Code, first: &[Element], second: &[Element]) -> Vec<Element> {
-        let pairs = self.monoids.iter().zip(first.iter().zip(second));
-        pairs
-            .map(|(monoid, (a, b))| monoid.combine(code, a, b))
-            .collect()
     }
 }

@@ -29,6 +29,35 @@ impl Code<'_> {
         self.add(product, c)
     }
 
+    /// `a - b`, or 0 if that is negative.
+    pub fn saturating_sub(&mut self, a: Operand, b: impl Into<Operand>) -> Operand {
+        match b.into() {
+            ZERO => a,
+            b => {
+                let taken = self.min(a, b);
+                self.sub(a, taken)
+            }
+        }
+    }
+
+    /// `index + step`, for an index that does not wrap. Accesses at both then share an address.
+    pub fn ahead(&mut self, index: Operand, step: u32) -> Operand {
+        /// Sixteen times as many bytes still fit the signed offset of a PTX address.
+        const FARTHEST: u32 = 1 << 26;
+        let (base, before) = self.displacement(index);
+        let step = before.wrapping_add(step);
+        let sum = self.add(base, step);
+        if matches!(base, Operand::Var(_)) && (1..FARTHEST).contains(&step) {
+            self.displaced.insert(sum, (base, step));
+        }
+        sum
+    }
+
+    /// `index` as a word and a constant.
+    pub(super) fn displacement(&self, index: Operand) -> (Operand, u32) {
+        self.displaced.get(&index).copied().unwrap_or((index, 0))
+    }
+
     fn word_op(&mut self, op: WordOp, a: Operand, b: Operand) -> Operand {
         use {Operand::U32, WordOp::*};
         match (op, a, b) {
@@ -41,6 +70,13 @@ impl Code<'_> {
             | (Mul | Div, x, U32(1))
             | (Mul, U32(1), x) => x,
             (Mul | And, _, U32(0)) | (Mul | And | Div | Rem, U32(0), _) => ZERO,
+            (Div | Rem, x, U32(divisor))
+                if let Some(&(base, step)) = self.displaced.get(&x)
+                    && step.is_multiple_of(divisor) =>
+            {
+                let of_base = self.word_op(op, base, b);
+                self.ahead(of_base, if op == Div { step / divisor } else { 0 })
+            }
             (Div, x, U32(power)) if power.is_power_of_two() => self.shr(x, power.ilog2()),
             (Rem, x, U32(power)) if power.is_power_of_two() => self.and(x, power - 1),
             _ => self.eval(Expr::Word(op, a, b)),

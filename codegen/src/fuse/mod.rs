@@ -14,7 +14,7 @@ mod space;
 pub(crate) use in_place::overwrite;
 pub(crate) use indexed::{Grouping, Pick, Role};
 pub(crate) use region::{Kind, Region, Value, ValueId, Write};
-pub(crate) use space::Space;
+pub(crate) use space::{Run, Space};
 
 use crate::index::Index;
 use crate::manifest::{Size, Slot};

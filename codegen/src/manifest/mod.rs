@@ -66,6 +66,9 @@ pub struct Requirements {
     pub options: BTreeMap<String, String>,
     /// The least width of a SIMD group, if any kernel shuffles.
     pub lanes: Option<u32>,
+    /// The optional features that the device must have: `subgroups`, for WGSL that shuffles.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub features: Vec<String>,
 }
 
 /// An input or an output.

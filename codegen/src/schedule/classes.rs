@@ -6,26 +6,15 @@
 //! rows, so that a row's bits do not depend on its batch.
 
 use super::Context;
+use super::holding::words_held;
 use super::layout::vector_lanes;
 use super::team::Formation;
-use crate::emit::words;
 use crate::fuse::{Kind, Region};
-use actlow_ir::Dim;
-use std::fmt;
+use crate::index::Atom;
 
-/// The longest row that one group reads again for each stage, in the hope that the cache holds it.
-const LONGEST_STREAMED: u64 = 1 << 17;
-const LONGEST_STREAMED_ACROSS: u64 = 1 << 12;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Method {
-    /// A team holds its row in registers, and reads it once.
-    Resident,
-    /// A team goes over its row a tile at a time, once for each stage.
-    Streamed,
-    /// A team takes one tile, and another launch combines the tiles, for each stage.
-    Split,
-}
+/// The longest row for one team, beyond which tiles take a team each.
+const LONGEST_ALONG: u64 = 1 << 17;
+const LONGEST_ACROSS: u64 = 1 << 12;
 
 /// How threads cover a stretch of a row.
 #[derive(Clone, Copy, Debug)]
@@ -64,130 +53,104 @@ impl Tiling {
     }
 }
 
+/// The rows of up to some length, each of which goes to one team.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Class {
-    pub method: Method,
     pub tiling: Tiling,
-    /// The longest row that it can take.
     pub longest: u64,
 }
 
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Class {
+    /// The class in words, given the `place` of its rows.
+    pub fn describe(&self, place: &str) -> String {
         let formation = self.tiling.formation;
         let strided = if formation.across { "strided " } else { "" };
-        let how = match self.method {
-            Method::Resident => "in registers",
-            Method::Streamed => "streamed",
-            Method::Split => "split",
+        let team = match (formation.size(), formation.cluster) {
+            (1, _) => "1 thread to a row".into(),
+            (size, 1) => format!("{size} threads to a row"),
+            (size, groups) => format!("{size} threads to a row in a cluster of {groups}"),
         };
-        write!(f, "{strided}rows of up to {} {how}, ", self.longest)?;
-        match (formation.size(), formation.cluster) {
-            (1, _) => write!(f, "1 thread to a row"),
-            (size, 1) => write!(f, "{size} threads to a row"),
-            (size, groups) => write!(f, "{size} threads to a row in a cluster of {groups}"),
+        format!("{strided}rows of up to {} {place}, {team}", self.longest)
+    }
+}
+
+pub(super) struct Classes {
+    /// Shortest rows first.
+    pub whole: Vec<Class>,
+    /// The tiling of longer rows.
+    pub split: Tiling,
+    /// Whether the teams lie so that a vector of the space's innermost run suits them.
+    pub have_vectors: bool,
+}
+
+impl Classes {
+    pub fn of(cx: &Context, region: &Region) -> Self {
+        let (lanes, across) = (vector_lanes(cx, region), lies_across(region));
+        let (mut whole, mut split) = match across {
+            true => (strided(cx, lanes), Tiling::across(32, 32 / lanes)),
+            false => (contiguous(cx), Tiling::along(256, 32, 1)),
+        };
+        // However many values an element needs, one tile has to fit the registers.
+        let (rows, least_depth) = if across { (lanes, 1) } else { (1, lanes) };
+        let words = rows * words_held(cx, region);
+        let tilings = whole.iter_mut().map(|class| &mut class.tiling);
+        for tiling in tilings.chain([&mut split]) {
+            let room = cx.limits.room(tiling.formation.threads());
+            while tiling.depth * words > room && tiling.depth > least_depth {
+                tiling.depth /= 2;
+            }
+        }
+        Self {
+            whole,
+            split,
+            have_vectors: across != region.space.innermost().folded,
         }
     }
 }
 
-/// The classes for `region`, shortest rows first. The last takes any length, and the one before is
-/// streamed.
-pub(super) fn classes(cx: &Context, region: &Region) -> Vec<Class> {
-    let (limits, lanes) = (&cx.limits, vector_lanes(cx, region));
-    // An element that is written where it was read keeps its address in a register too.
-    let is_read = |slot| region.homes.values().any(|&home| home == slot);
-    let is_in_place = region.writes.iter().any(|write| is_read(write.slot));
-    let held = words_held(cx, region) + u32::from(is_in_place);
-    let across = !region.space.innermost().folded;
-    let (rows_each, least_depth) = if across { (lanes, 1) } else { (1, lanes) };
-    let fits =
-        |tiling: &Tiling| limits.holds(tiling.formation.threads(), tiling.depth * rows_each * held);
-    let shrunk = |mut tiling: Tiling| {
-        while !fits(&tiling) && tiling.depth > least_depth {
-            tiling.depth /= 2;
-        }
-        tiling
-    };
-    let (resident, streamed, split, longest_streamed) = if across {
-        let tiling = |members| Tiling::across(members, 32 / lanes);
-        let members = limits.roomy_threads() / 4;
-        let largest = Tiling::across(members, 4096 / lanes / members);
-        let resident = vec![tiling(1), tiling(8), tiling(32), largest];
-        (resident, tiling(32), tiling(32), LONGEST_STREAMED_ACROSS)
-    } else {
-        let streamed = Tiling::along(limits.roomy_threads(), 16, 1);
-        (
-            resident_along(cx),
-            streamed,
-            Tiling::along(256, 32, 1),
-            LONGEST_STREAMED,
-        )
-    };
-    let class = |method, tiling, longest| Class {
-        method,
-        tiling,
+/// Whether neighbouring rows are closer in memory than neighbouring elements of a row. The space
+/// tells, unless a transpose lies between it and every tensor that it goes over.
+fn lies_across(region: &Region) -> bool {
+    let (space, as_space) = (&region.space, !region.space.innermost().folded);
+    let loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
+    let mut moving = loads.filter(|load| load.varies).peekable();
+    let is_turned = moving.peek().is_some()
+        && region.writes_that(true).is_empty()
+        && moving.all(|load| match load.position.finest() {
+            Some(&Atom::Coordinate(run, _)) => {
+                space.runs[run].folded == as_space && load.position.terms.len() > 1
+            }
+            _ => false,
+        });
+    as_space != is_turned
+}
+
+fn contiguous(cx: &Context) -> Vec<Class> {
+    let class = |longest, members, depth, cluster| Class {
+        tiling: Tiling::along(members, depth, cluster),
         longest,
     };
-    let resident = resident.into_iter().filter(fits);
-    let mut classes: Vec<_> = resident
-        .map(|tiling| class(Method::Resident, tiling, tiling.length()))
-        .collect();
-    classes.push(class(Method::Streamed, shrunk(streamed), longest_streamed));
-    classes.push(class(Method::Split, shrunk(split), Dim::MAX));
-    classes
-}
-
-/// The members, depth and cluster of each tiling that holds a contiguous row, shortest first.
-fn resident_along(cx: &Context) -> Vec<Tiling> {
-    let short = [
-        (1, 8, 1),
-        (4, 16, 1),
-        (16, 16, 1),
-        (64, 16, 1),
-        (256, 16, 1),
-        (256, 32, 1),
-    ];
-    let long: &[_] = match cx.limits.threads {
+    let short = [(1, 16), (8, 32), (32, 32), (256, 32)];
+    let short = short.map(|(members, depth)| class((members * depth).into(), members, depth, 1));
+    let long = match cx.limits.clusters {
         // Several small groups to a multiprocessor hide each other's barriers; one large one cannot.
-        _ if cx.limits.clusters => &[(256, 32, 4), (256, 32, 8), (512, 32, 8)],
-        ..=256 => &[(256, 64, 1)],
-        257..=512 => &[(512, 32, 1), (512, 64, 1)],
-        _ => &[(512, 32, 1), (1024, 32, 1)],
+        true => vec![class(1 << 15, 256, 32, 4), class(LONGEST_ALONG, 256, 32, 8)],
+        false => vec![class(LONGEST_ALONG, cx.limits.roomy_threads(), 16, 1)],
     };
-    let tilings = short.iter().chain(long);
-    tilings
-        .map(|&(members, depth, cluster)| Tiling::along(members, depth, cluster))
-        .collect()
+    short.into_iter().chain(long).collect()
 }
 
-/// The most words that a thread keeps for one element: those that earlier stages left for later
-/// ones, and those that a stage loads before it starts.
-fn words_held(cx: &Context, region: &Region) -> u32 {
-    let phases = region.passes();
-    let (mut made, mut last_read) = (
-        vec![None; region.values.len()],
-        vec![0; region.values.len()],
-    );
-    for (phase, targets) in phases.iter().enumerate() {
-        let mut new = region.needed(targets.iter().copied());
-        new.retain(|&id| made[id].is_none());
-        new.iter().for_each(|&id| made[id] = Some(phase));
-        for &id in region.operands(&new).iter().chain(targets) {
-            last_read[id] = phase;
-        }
-    }
-    let held_in = |phase| {
-        let held = region
-            .values
-            .iter()
-            .enumerate()
-            .filter(|&(id, value)| match made[id] {
-                Some(made) if made == phase => value.varies && value.kind == Kind::Load,
-                Some(made) => value.varies && made < phase && phase <= last_read[id],
-                None => false,
-            });
-        held.map(|(_, value)| words(cx.graph[value.node].ty.dtype) as u32)
-            .sum()
-    };
-    (0..phases.len()).map(held_in).fold(1, u32::max)
+fn strided(cx: &Context, lanes: u32) -> Vec<Class> {
+    let tiling = |members| Tiling::across(members, 32 / lanes);
+    let most = cx.limits.roomy_threads() / 4;
+    let short = [
+        tiling(1),
+        tiling(8),
+        tiling(32),
+        Tiling::across(most, 4096 / lanes / most),
+    ];
+    let short = short.map(|tiling| (tiling, tiling.length()));
+    let all = short.into_iter().chain([(tiling(32), LONGEST_ACROSS)]);
+    all.map(|(tiling, longest)| Class { tiling, longest })
+        .collect()
 }

@@ -2,7 +2,7 @@
 
 use super::layout::{Layout, accesses, multiple};
 use super::strip::Evaluator;
-use super::{Choice, Context, Draft, Grid, below};
+use super::{Choice, Context, Draft, Grid, below, transpose};
 use crate::emit::Code;
 use crate::fuse::Region;
 use crate::kernel::{Expr, Operand};
@@ -24,6 +24,7 @@ pub(super) fn variants(cx: &Context, region: &Region) -> Vec<Choice> {
     let is_light = region.values.len() <= MOST_UNROLLED;
     let mut choices = Vec::new();
     if is_light {
+        transpose::offer(cx, region, &mut choices);
         // Strides cost a division, so dense tensors have a variant of their own.
         let dense = Layout::vector(cx, region, |_| false);
         let has_strides = accesses(cx, region)
@@ -36,28 +37,15 @@ pub(super) fn variants(cx: &Context, region: &Region) -> Vec<Choice> {
             (dense, "elementwise"),
             (strided, "elementwise with row strides"),
         ] {
-            choices.extend(layout.map(|layout| Choice {
-                kernels: vectors(
-                    Evaluator {
-                        layout: &layout,
-                        ..single
-                    },
-                    single,
-                    kind,
-                ),
-                when: layout.condition,
-            }));
+            let Some(layout) = &layout else { continue };
+            cx.offer(&mut choices, layout.condition.clone(), || {
+                vectors(Evaluator { layout, ..single }, single, kind)
+            });
         }
     }
-    let depth = if is_light { DEPTH } else { 1 };
-    choices.push(Choice {
-        when: Size::Fixed(1),
-        kernels: vec![singles(
-            single,
-            Size::Fixed(0),
-            region.space.count().into(),
-            depth,
-        )],
+    let (count, depth) = (region.space.count(), if is_light { DEPTH } else { 1 });
+    cx.offer(&mut choices, Size::Fixed(1), || {
+        vec![singles(single, Size::Fixed(0), count.into(), depth)]
     });
     choices
 }
@@ -157,6 +145,6 @@ fn run(code: &mut Code, eval: Evaluator, places: &[(Operand, Operand)], lanes: u
     eval.finish(code, None, &mut strips, &eval.region.writes_that(false));
 }
 
-fn bytes_moved(Evaluator { cx, region, .. }: Evaluator) -> Size {
+pub(super) fn bytes_moved(Evaluator { cx, region, .. }: Evaluator) -> Size {
     cx.bytes_read(region, region.results()) + cx.bytes_written(region, &region.writes)
 }

@@ -1,13 +1,17 @@
 //! What a kernel may ask of the devices that run its language.
 
-use actlow_ir::Target;
+use crate::kernel::LANES;
 use actlow_ir::target::Language;
+use actlow_ir::{Error, Target};
 
 /// The bytes in the widest load or store.
 pub(crate) const VECTOR_BYTES: u32 = 16;
 
 /// WebGPU's default of 16 KiB, which the other targets exceed.
 pub(super) const SHARED_WORDS: u32 = 4096;
+
+/// The registers for addresses, conditions, values of the row and temporaries.
+pub(super) const OVERHEAD: u32 = 28;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -19,46 +23,61 @@ pub(crate) struct Limits {
     pub groups: u64,
     /// The registers of a thread, and of all the threads in a group.
     registers: [u32; 2],
-    pub shuffles: bool,
+    /// The words of memory that a group may share.
+    pub shared_words: u32,
+    /// The neighbouring threads that can shuffle among themselves; 1 where there are no shuffles.
+    pub lanes: u32,
     pub clusters: bool,
     /// Whether a kernel must access each buffer at one width, of at least a word.
     pub typed_buffers: bool,
 }
 
 impl Limits {
-    pub fn of(target: &Target) -> Self {
+    /// The limits of `target`, on devices with `subgroups` of at least this size.
+    pub fn of(target: &Target, subgroups: Option<u32>) -> Result<Self, Error> {
+        let is_possible = |size: &u32| size.is_power_of_two() && (4..=128).contains(size);
+        if let Some(size) = subgroups.filter(|size| !is_possible(size)) {
+            return Err(Error::new(format!(
+                "a subgroup's size is a power of two from 4 to 128, not {size}"
+            )));
+        }
         let webgpu = Self {
             buffers: 8,
             threads: 256,
             groups: 65_535,
             // Neither WebGPU nor Metal states a figure, so this is a guess on the low side.
             registers: [128, 3 << 14],
-            shuffles: false,
+            shared_words: SHARED_WORDS,
+            lanes: subgroups.unwrap_or(1).min(LANES),
             clusters: false,
             typed_buffers: true,
         };
         let native = Self {
             // Metal has 31 indices, and the parameters take one.
             buffers: 30,
-            shuffles: true,
+            lanes: subgroups.unwrap_or(LANES).min(LANES),
             typed_buffers: false,
             ..webgpu
         };
-        match target.language {
+        Ok(match target.language {
             Language::Ptx { arch } => Self {
                 threads: 1024,
                 groups: i32::MAX as u64,
                 registers: [255, 1 << 16],
+                // More would have to be asked for at launch.
+                shared_words: 3 * SHARED_WORDS,
+                lanes: LANES,
                 clusters: arch >= 90,
                 ..native
             },
             // Metal allows 1024 only to kernels that need few registers.
             Language::Msl { .. } => Self {
                 threads: 512,
+                shared_words: 2 * SHARED_WORDS,
                 ..native
             },
             _ => webgpu,
-        }
+        })
     }
 
     /// The threads in the largest group that leaves each of them plenty of registers.
@@ -66,11 +85,9 @@ impl Limits {
         self.threads.min(512)
     }
 
-    /// Whether each of a group's `threads` can keep `words` of data in registers.
-    pub fn holds(&self, threads: u32, words: u32) -> bool {
-        /// Addresses, conditions, values of the row and temporaries.
-        const OVERHEAD: u32 = 32;
+    /// The words of data that each of a group's `threads` can keep in registers.
+    pub fn room(&self, threads: u32) -> u32 {
         let [each, all] = self.registers;
-        threads <= self.threads && words + OVERHEAD <= each.min(all / threads)
+        each.min(all / threads).saturating_sub(OVERHEAD)
     }
 }

@@ -6,8 +6,10 @@
 mod bags;
 mod classes;
 mod elementwise;
+mod holding;
 mod layout;
 mod limits;
+mod realign;
 mod reduce;
 mod rows;
 mod scan;
@@ -15,6 +17,8 @@ mod sort;
 mod split;
 mod strip;
 mod team;
+mod tile;
+mod transpose;
 
 pub(crate) use limits::{Limits, VECTOR_BYTES};
 
@@ -67,11 +71,11 @@ pub(crate) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, limits: Limits) -> Self {
         Self {
             graph: program.graph(),
             target: program.target(),
-            limits: Limits::of(program.target()),
+            limits,
             infinite: may_be_infinite(program.graph()),
             checks: Vec::from_iter(program.graph().checks().into_iter().map(|(node, _)| node)),
         }
@@ -106,6 +110,17 @@ impl<'a> Context<'a> {
             choices.truncate(certain + 1);
         }
         choices
+    }
+
+    /// Adds a variant to `choices`, and builds its kernels, unless no host would ever choose it.
+    fn offer(&self, choices: &mut Vec<Choice>, when: Size, kernels: impl FnOnce() -> Vec<Draft>) {
+        let is_shadowed = |earlier: &Choice| earlier.when == when || earlier.when == Size::Fixed(1);
+        if when != Size::Fixed(0) && !choices.iter().any(is_shadowed) {
+            choices.push(Choice {
+                when,
+                kernels: kernels(),
+            });
+        }
     }
 
     fn load<'r>(&self, region: &'r Region, id: ValueId) -> Access<'r>

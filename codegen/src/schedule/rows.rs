@@ -1,15 +1,24 @@
 //! What the schedules of reductions and scans share: a team at work on its rows.
 
 use super::classes::Tiling;
-use super::layout::{multiple, vector_lanes};
+use super::realign::Realigner;
 use super::strip::{Evaluator, Strip, contributions};
 use super::team::Team;
 use super::{Draft, Grid, below};
-use crate::emit::{Code, Element, Monoid, TRUE, ZERO};
+use crate::emit::{Code, Element, Monoid, TRUE};
 use crate::fuse::{Kind, ValueId};
 use crate::kernel::{LANES, Operand};
 use crate::manifest::Size;
 use std::slice;
+
+/// What a team does if its group runs out of rows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Spare {
+    /// Nothing, so that every step is under a guard.
+    Idles,
+    /// It works on the last row again and stores nothing, so that only stores need a guard.
+    Repeats,
+}
 
 /// One thread's view of the row that its team works on. Across strided rows it has a vector of them.
 pub(super) struct Rows<'a> {
@@ -17,15 +26,30 @@ pub(super) struct Rows<'a> {
     pub tiling: Tiling,
     pub team: Team,
     pub strip: Strip,
+    /// Whether the row is the team's own to write. The strip's guard may hold without that.
+    pub exists: Operand,
     /// The number of the first row in `strip`.
     pub first: Operand,
     /// The tile that the team is to take, where several teams share a row.
     pub tile: Operand,
+    /// Moves rows at any alignment in whole vectors, where that is worth it.
+    pub realigner: Option<Realigner>,
 }
 
 impl<'a> Rows<'a> {
     /// A kernel with `tiles` teams for each row.
     pub fn kernel(
+        eval: Evaluator<'a>,
+        tiling: Tiling,
+        tiles: Size,
+        body: impl FnOnce(&mut Code<'a>, &mut Self),
+    ) -> Draft {
+        Self::kernel_where(Spare::Idles, eval, tiling, tiles, body)
+    }
+
+    /// The same, with a choice of what the teams after the last row do.
+    pub fn kernel_where(
+        spare: Spare,
         eval: Evaluator<'a>,
         tiling: Tiling,
         tiles: Size,
@@ -63,19 +87,26 @@ impl<'a> Rows<'a> {
             let slot = code.mad(block, formation.teams, team.number);
             let first = code.mul(slot, lanes);
             let exists = below(code, first, &space.rows().into(), together.into());
-            let strip = eval.strip(code, None, &[first], lanes, exists);
+            let strip = if spare == Spare::Repeats && exists != TRUE {
+                let last = code.size(Size::from(space.rows()) - u64::from(lanes));
+                let row = code.min(first, last);
+                eval.strip(code, None, &[row], lanes, TRUE)
+            } else {
+                eval.strip(code, None, &[first], lanes, exists)
+            };
             let mut rows = Self {
                 eval,
                 tiling,
                 team,
                 strip,
+                exists,
                 first,
                 tile,
+                realigner: None,
             };
             let loads: Vec<_> = eval.region.of_kind(Kind::Load).collect();
             eval.fetch(code, slice::from_mut(&mut rows.strip), &loads, false);
             body(code, &mut rows);
-            rows.team.disband(code);
         })
     }
 
@@ -84,7 +115,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The lanes in a strip along the row, and how many of those are elements of one row.
-    fn lanes(&self) -> (u32, u32) {
+    pub fn lanes(&self) -> (u32, u32) {
         let lanes = self.eval.layout.lanes;
         (
             lanes,
@@ -94,71 +125,6 @@ impl<'a> Rows<'a> {
                 lanes
             },
         )
-    }
-
-    /// The elements in a vector along the row, and how many of them a thread takes together.
-    ///
-    /// Which elements a thread takes fixes the bits, so it cannot depend on alignment. Threads take
-    /// turns by vectors if the length allows those at all, and else by single elements.
-    fn turn(&self) -> (u64, Size) {
-        let Evaluator { cx, region, layout } = self.eval;
-        if self.tiling.formation.across {
-            return (1, Size::Fixed(1));
-        }
-        let vector = vector_lanes(cx, region);
-        let by_vectors = match layout.lanes {
-            1 => multiple(&region.space.innermost().extent, vector),
-            _ => Size::Fixed(1),
-        };
-        (vector.into(), (by_vectors * u64::from(vector)).max(1))
-    }
-
-    /// The thread's strips in a tile of a reduction.
-    pub fn strips(&self, code: &mut Code, tile: Operand) -> Vec<Strip> {
-        let size = u64::from(self.tiling.formation.size());
-        let ((lanes, step), (vector, turn)) = (self.lanes(), self.turn());
-        let lane_stride = (turn.clone().at_most(1) * size).max(1);
-        let (member, spacing) = (self.team.position(code), code.size(turn.clone()));
-        let start = code.mul(tile, self.tiling.length() as u32);
-        let first = code.mad(member, spacing, start);
-        let owned = self.owned(code, first, &turn);
-        let is_full = self.length().divisible_by(self.tiling.length() as u32) == Size::Fixed(1);
-        let mut strips = Vec::new();
-        for nth in (0..u64::from(self.tiling.depth)).step_by(step as usize) {
-            let (vectors, lane) = (nth / vector * vector * size, nth % vector);
-            let lowest = lane_stride.clone() * lane + vectors;
-            let highest = lowest.clone() + turn.clone() * (size - 1);
-            let is_past_end = |column: Size| self.length().at_most(column).as_fixed();
-            let exists = match (is_past_end(lowest), is_past_end(highest)) {
-                (Some(1), _) => break,
-                (_, Some(0)) if start == ZERO || is_full => TRUE,
-                _ => code.lt(nth as u32, owned),
-            };
-            let stride = code.size(lane_stride.clone());
-            let column = [
-                first,
-                code.mul(stride, lane as u32),
-                (vectors as u32).into(),
-            ];
-            strips.push(
-                self.eval
-                    .strip(code, Some(&self.strip), &column, lanes, exists),
-            );
-        }
-        strips
-    }
-
-    /// How many elements fall to the thread from column `first` to the end of the row.
-    fn owned(&self, code: &mut Code, first: Operand, turn: &Size) -> Operand {
-        let length = code.size(self.length());
-        let passed = code.min(first, length);
-        let left = code.sub(length, passed);
-        let turn = code.size(turn.clone());
-        let round = code.mul(turn, self.tiling.formation.size());
-        let slack = code.sub(round, 1);
-        let padded = code.add(left, slack);
-        let turns = code.div(padded, round);
-        code.mul(turns, turn)
     }
 
     /// The thread's strips in a tile, if it is to have consecutive elements of a row of `length`.
@@ -265,7 +231,7 @@ impl<'a> Rows<'a> {
     pub fn once(&self, code: &mut Code, body: impl FnOnce(&mut Code)) {
         let position = self.team.position(code);
         let leads = code.eq(position, 0);
-        let condition = code.both(self.strip.guard, leads);
+        let condition = code.both(self.exists, leads);
         code.when(condition, body);
     }
 

@@ -32,22 +32,16 @@ pub(super) fn variants(cx: &Context, region: &Region, scan: ValueId) -> Vec<Choi
         } else {
             length.clone().at_most(longest)
         };
-        if fits == Size::Fixed(0) {
-            continue;
-        }
         for layout in vector.iter().chain([&scalar]) {
-            choices.push(Choice {
-                when: Size::all([fits.clone(), layout.condition.clone()]),
-                kernels: vec![kernel(
+            let when = Size::all([fits.clone(), layout.condition.clone()]);
+            cx.offer(&mut choices, when, || {
+                vec![kernel(
                     Evaluator { cx, region, layout },
                     tiling,
                     longest,
                     scan,
-                )],
+                )]
             });
-        }
-        if fits == Size::Fixed(1) {
-            break;
         }
     }
     choices

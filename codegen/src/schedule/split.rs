@@ -86,8 +86,9 @@ impl Workspace {
         let draft = Rows::kernel(eval, self.tiling, self.tiles.clone(), |code, rows| {
             self.recall(code, rows, &stages[..number]);
             rows.prepare(code, &region.needed(region.operands(stage)));
-            let mut strips = rows.strips(code, rows.tile);
-            let partials = rows.partials(code, stage, &mut strips);
+            rows.realign(code, 1, false);
+            let mut tile = rows.tile_at(code, rows.tile);
+            let partials = rows.reduce_tile(code, stage, &mut tile);
             let totals = rows.totals(code, stage, partials);
             rows.once(code, |code| {
                 self.store(code, rows, stage, Some(rows.tile), &totals)
@@ -160,8 +161,9 @@ impl Workspace {
         let draft = Rows::kernel(eval, self.tiling, self.tiles.clone(), |code, rows| {
             self.recall(code, rows, stages);
             rows.prepare_writes(code);
-            let mut strips = rows.strips(code, rows.tile);
-            rows.write_strips(code, &mut strips);
+            rows.realign(code, 1, false);
+            let mut tile = rows.tile_at(code, rows.tile);
+            rows.write_tile(code, &mut tile);
         });
         let writes = region.writes_that(true);
         let read = cx.bytes_read(region, writes.iter().map(|write| write.value).collect());

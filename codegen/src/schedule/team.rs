@@ -3,9 +3,10 @@
 //! With shuffles, every exchange combines neighbours first, so the tree depends on the number of
 //! members and not on how many rows share their group.
 
-use super::limits::{Limits, SHARED_WORDS};
+use super::limits::Limits;
 use crate::emit::{Code, Element, Monoid, ZERO};
 use crate::kernel::{Expr, LANES, Operand, Scope};
+use std::ops::Range;
 
 /// The most partial results that each thread reads for itself rather than share the work.
 const FEW_WITH_SHUFFLES: u32 = 4;
@@ -48,11 +49,13 @@ pub(super) struct Team {
     /// Its position among the members in its group.
     pub member: Operand,
     /// Its group's position in the cluster.
-    rank: Operand,
+    pub rank: Operand,
     /// The members that it reaches by shuffles, itself included.
     reach: u32,
     shuffles: bool,
-    /// The first shared word that no thread may still be reading.
+    /// The shared words for its exchanges.
+    shared: Range<u32>,
+    /// The first of those that no thread may still be reading.
     free: u32,
 }
 
@@ -68,8 +71,10 @@ impl Team {
             true => (code.rem(thread, teams), code.div(thread, teams)),
             false => (code.div(thread, members), code.rem(thread, members)),
         };
-        let reach = if limits.shuffles {
-            LANES / formation.spacing()
+        // Members that lie apart would seldom meet in a narrow subgroup.
+        let shuffles = limits.lanes >= if formation.across { LANES } else { 2 };
+        let reach = if shuffles {
+            limits.lanes / formation.spacing()
         } else {
             1
         };
@@ -79,9 +84,19 @@ impl Team {
             member,
             rank: code.rem(group, formation.cluster),
             reach: reach.clamp(1, members),
-            shuffles: limits.shuffles,
+            shuffles,
+            shared: 0..limits.shared_words,
             free: 0,
         }
+    }
+
+    /// The first of `words` shared words that the team has to itself. It must precede any exchange.
+    pub fn set_aside(&mut self, code: &mut Code, words: u32) -> Operand {
+        let first = code.mad(self.number, words, self.shared.start);
+        self.shared.start += words * self.formation.teams;
+        self.free = self.shared.start;
+        code.reserve_shared(self.free);
+        first
     }
 
     /// The thread's position among all of the team's.
@@ -94,7 +109,7 @@ impl Team {
         self.butterfly(code, &mut partials, self.reach);
         let parts = self.formation.members / self.reach;
         // An element has up to two words.
-        let at_once = SHARED_WORDS / (2 * parts * self.formation.teams);
+        let at_once = self.shared.len() as u32 / (2 * parts * self.formation.teams);
         for batch in partials.chunks_mut(at_once as usize) {
             if parts > 1 {
                 self.across_group(code, batch, parts);
@@ -106,7 +121,8 @@ impl Team {
         partials.into_iter().map(|(_, total)| total).collect()
     }
 
-    /// Must come last: a group's shared memory goes when it ends, and others may be reading it.
+    /// Must follow the last exchange: a group's shared memory goes when it ends, and others may be
+    /// reading it. The barrier waits for earlier stores, so it is best placed before them.
     pub fn disband(&self, code: &mut Code) {
         if self.formation.cluster > 1 {
             code.barrier(Scope::Cluster);
@@ -240,13 +256,13 @@ impl Team {
         } = self.formation;
         let words: usize = partials.iter().map(|(_, element)| element.len()).sum();
         let size = words as u32 * parts * teams;
-        if self.free + size > SHARED_WORDS {
+        if self.free + size > self.shared.end {
             code.barrier(if cluster > 1 {
                 Scope::Cluster
             } else {
                 Scope::Group
             });
-            self.free = 0;
+            self.free = self.shared.start;
         }
         // Neighbouring threads meet neighbouring banks.
         let (team_stride, part_stride) = if across { (1, teams) } else { (parts, 1) };

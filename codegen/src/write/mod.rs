@@ -10,7 +10,7 @@ mod structured;
 mod tests;
 mod wgsl;
 
-use crate::kernel::{Expr, Kernel, LANES, Statement};
+use crate::kernel::{Expr, Kernel, Statement};
 use crate::manifest::Requirements;
 use actlow_ir::target::Language;
 use actlow_ir::{Error, Target};
@@ -45,14 +45,22 @@ pub fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements,
     };
     requires.language = language.into();
     requires.version = version.into();
-    for kernel in kernels {
-        walk(&kernel.body, &mut |statement| {
-            if let Statement::Let(_, Expr::Shuffle(..)) = statement {
-                requires.lanes = Some(LANES);
-            }
-        });
+    requires.lanes = kernels.iter().filter_map(lanes).max();
+    if target.language == Language::Wgsl && requires.lanes.is_some() {
+        requires.features.push("subgroups".into());
     }
     Ok(requires)
+}
+
+/// The neighbouring threads that a kernel's shuffles span, if it has any.
+fn lanes(kernel: &Kernel) -> Option<u32> {
+    let mut lanes = None;
+    walk(&kernel.body, &mut |statement| {
+        if let Statement::Let(_, Expr::Shuffle(_, mask)) = statement {
+            lanes = lanes.max(Some((mask + 1).next_power_of_two()));
+        }
+    });
+    lanes
 }
 
 fn no_writer(target: &Target) -> Error {

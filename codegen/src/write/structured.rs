@@ -146,7 +146,13 @@ impl Printer<'_> {
             self.declare_waiting();
         }
         let reads = reads(statement).into_iter();
-        let reads: Vec<_> = reads.map(|operand| self.operand(operand)).collect();
+        let mut reads: Vec<_> = reads.map(|operand| self.operand(operand)).collect();
+        if let Some(Address {
+            ahead: ahead @ 1.., ..
+        }) = statement.address()
+        {
+            reads[0] = Code::compound(format!("{} + {}u", reads[0].nested(), word_literal(ahead)));
+        }
         match statement {
             Statement::Let(var, expr) => self.define(*var, expr, &reads)?,
             Statement::Set(var, _) => {

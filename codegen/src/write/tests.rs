@@ -23,6 +23,7 @@ fn kernel(ty: Scalar, body: Vec<Statement>) -> Kernel {
         threads: 32,
         cluster: 1,
         shared_words: 1,
+        registers: None,
         buffers: Vec::new(),
         params: vec!["n".into()],
         variables: (0..4).map(variable).collect(),

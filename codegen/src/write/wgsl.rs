@@ -1,7 +1,7 @@
-//! The WebGPU Shading Language, with no extensions.
+//! The WebGPU Shading Language, with no extension but subgroups, and those only on request.
 
-use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
+use super::{cannot_spell, lanes};
 use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use actlow_ir::{DType, Error, Func};
 
@@ -30,6 +30,18 @@ fn actlow_mul_high(a: u32, b: u32) -> u32 {
     ),
 ];
 
+const IN_WORKGROUP: &str = "    @builtin(local_invocation_index) thread_id: u32,
+) {
+";
+
+/// WGSL does not say which invocations share a subgroup, so their numbers follow from that.
+const IN_SUBGROUP: &str = "    @builtin(subgroup_id) subgroup: u32,
+    @builtin(subgroup_size) lanes: u32,
+    @builtin(subgroup_invocation_id) lane: u32,
+) {
+    let thread_id = subgroup * lanes + lane;
+";
+
 pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
     let body = structured::body(kernel, &Wgsl { kernel })?;
     let helpers = structured::helpers_for(&body, HELPERS);
@@ -46,9 +58,13 @@ pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
         false => "    _ = params;\n",
     };
     let (name, threads, params_index) = (&kernel.name, kernel.threads, kernel.buffers.len());
+    let (directive, numbering) = match lanes(kernel) {
+        Some(_) => ("enable subgroups;\n\n", IN_SUBGROUP),
+        None => ("", IN_WORKGROUP),
+    };
     Ok(format!(
         "\
-struct Params {{
+{directive}struct Params {{
 {fields}}}
 
 {buffers}@group(0) @binding({params_index}) var<uniform> params: Params;
@@ -56,9 +72,7 @@ struct Params {{
 {helpers}@compute @workgroup_size({threads})
 fn {name}(
     @builtin(workgroup_id) group_id: vec3u,
-    @builtin(local_invocation_index) thread_id: u32,
-) {{
-{mention}{body}}}
+{numbering}{mention}{body}}}
 "
     ))
 }
@@ -104,6 +118,7 @@ impl Dialect for Wgsl<'_> {
             (Expr::Unpack { high: false, .. }, [a]) => format!("unpack2x16float({a}).x"),
             (Expr::Unpack { high: true, .. }, [a]) => format!("unpack2x16float({a}).y"),
             (Expr::Pack(DType::F16, ..), [a, b]) => format!("actlow_pack({a}, {b})"),
+            (Expr::Shuffle(_, mask), [a]) => format!("subgroupShuffleXor({a}, {mask}u)"),
             _ => return Ok(None),
         })))
     }

@@ -58,6 +58,9 @@ impl<'a> Relations<'a> {
             (Op::Map(Func::Add), &[x, y]) => [(x, y), (y, x)]
                 .iter()
                 .any(|&(x, y)| self.ranges[y].lo >= 0.0 && self.at_most(a, x, reach)),
+            (Op::Map(Func::Mul), &[y, scale]) if self.ranges[scale].lo >= 0.0 => {
+                matches!(self.parts(a), (Op::Map(Func::Mul), &[x, same]) if same == scale && self.at_most(x, y, reach))
+            }
             (Op::Reduce(fold, axes), &[x])
                 if *fold == Fold::Max || (*fold == Fold::Sum && self.ranges[x].lo >= 0.0) =>
             {

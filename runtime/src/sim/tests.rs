@@ -28,6 +28,7 @@ fn word_at(index: Operand) -> kernel::Address {
         buffer: 0,
         width: 4,
         index,
+        ahead: 0,
     }
 }
 
@@ -64,6 +65,7 @@ fn run_grid(
         threads: 4,
         cluster,
         shared_words: 4,
+        registers: None,
         buffers: vec![kernel::Buffer {
             name: "y".into(),
             access: Access::Write,

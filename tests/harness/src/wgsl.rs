@@ -2,12 +2,19 @@
 
 use crate::Error;
 use naga::back::msl;
-use naga::valid::{Capabilities, ValidationFlags, Validator};
+use naga::valid::{Capabilities, ShaderStages, SubgroupOperationSet, ValidationFlags, Validator};
 
-/// Checks that `text` is valid with no optional feature, and that wgpu could run it on Metal.
+/// Checks that `text` is valid with no optional feature but those that it enables, and that wgpu could run it on Metal.
 pub fn validate(text: &str) -> Result<(), Error> {
+    // naga takes subgroups as a capability, and refuses the directive.
+    let (text, capabilities) = match text.split_once("enable subgroups;") {
+        Some((_, rest)) => (rest, Capabilities::default() | Capabilities::SUBGROUP),
+        None => (text, Capabilities::default()),
+    };
     let module = naga::front::wgsl::parse_str(text).map_err(|error| error.emit_to_string(text))?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::default())
+    let info = Validator::new(ValidationFlags::all(), capabilities)
+        .subgroup_stages(ShaderStages::COMPUTE)
+        .subgroup_operations(SubgroupOperationSet::all())
         .validate(&module)
         .map_err(|error| error.emit_to_string(text))?;
     let options = msl::Options {

@@ -15,7 +15,7 @@ use smallvec::{SmallVec, smallvec};
 
 /// A coordinate as terms still to be added, with those that strips share first. Adding each strip's
 /// own last keeps it from taking a register for as long as the strip lives.
-type Coordinate = SmallVec<[Operand; 4]>;
+pub(super) type Coordinate = SmallVec<[Operand; 4]>;
 
 /// Neighbouring places along the innermost run that all exist, or all do not, and what a thread
 /// knows there. A strip without a row strip is one itself, and holds the values that do not vary.
@@ -33,6 +33,27 @@ pub(super) struct Strip {
 }
 
 impl Strip {
+    /// Whether a load is still to be issued.
+    pub fn lacks(&self, load: ValueId) -> bool {
+        self.fetched[load].is_empty()
+    }
+
+    /// What a load gave in each lane, or is to have given.
+    pub fn fetched(&mut self, load: ValueId) -> &mut Vec<Fetched> {
+        &mut self.fetched[load]
+    }
+
+    /// Frees the registers of all but the `kept` loads, from which values will be computed again.
+    pub fn forget(&mut self, code: &mut Code, kept: &[ValueId]) {
+        self.values.iter_mut().for_each(Vec::clear);
+        for (id, lanes) in self.fetched.iter_mut().enumerate() {
+            match kept.contains(&id) {
+                true => lanes.iter_mut().for_each(|lane| code.refresh(lane)),
+                false => lanes.clear(),
+            }
+        }
+    }
+
     fn coordinates_of(&self, lane: u32) -> Vec<Coordinate> {
         let mut coordinates = self.coordinates.clone();
         if let Some(innermost) = coordinates.last_mut() {
@@ -53,7 +74,11 @@ struct Place<'s> {
 }
 
 /// Runs `each` on every strip under its guard, testing once for neighbours that share one.
-fn guarded(code: &mut Code, strips: &mut [Strip], mut each: impl FnMut(&mut Code, &mut Strip)) {
+pub(super) fn guarded(
+    code: &mut Code,
+    strips: &mut [Strip],
+    mut each: impl FnMut(&mut Code, &mut Strip),
+) {
     for group in strips.chunk_by_mut(|a, b| a.guard == b.guard) {
         code.when(group[0].guard, |code| {
             group.iter_mut().for_each(|strip| each(code, strip))
@@ -130,16 +155,22 @@ impl Evaluator<'_> {
         if let Some(&first) = own.first() {
             coordinates[first] = outer;
         }
-        let mut strip = Strip {
-            guard: code.both(row.map_or(TRUE, |row| row.guard), guard),
+        let guard = code.both(row.map_or(TRUE, |row| row.guard), guard);
+        let mut strip = self.strip_at(coordinates, lanes, guard);
+        row.inspect(|row| strip.inherit(row));
+        strip
+    }
+
+    /// The strip with these coordinates along the runs.
+    pub fn strip_at(&self, coordinates: Vec<Coordinate>, lanes: u32, guard: Operand) -> Strip {
+        Strip {
+            guard,
             lanes,
             coordinates,
             picked: vec![Vec::new(); self.region.picks.len()],
             fetched: vec![Vec::new(); self.region.values.len()],
             values: vec![Vec::new(); self.region.values.len()],
-        };
-        row.inspect(|row| strip.inherit(row));
-        strip
+        }
     }
 
     /// Issues the loads among `needed` that vary along a row, or else those that do not.
@@ -153,7 +184,7 @@ impl Evaluator<'_> {
         let is_wanted = |value: &Value| value.kind == Kind::Load && value.varies == varying;
         guarded(code, strips, |code, strip| {
             for &id in needed {
-                if is_wanted(&self.region.values[id]) && strip.fetched[id].is_empty() {
+                if is_wanted(&self.region.values[id]) && strip.lacks(id) {
                     code.node = Some(self.region.values[id].node);
                     strip.fetched[id] =
                         self.load(code, strip, &self.cx.load(self.region, id), varying);
@@ -197,7 +228,7 @@ impl Evaluator<'_> {
     }
 
     /// The index in its buffer of the element that `access` touches in a lane.
-    fn element(&self, code: &mut Code, strip: &Strip, lane: u32, access: &Access) -> Operand {
+    pub fn element(&self, code: &mut Code, strip: &Strip, lane: u32, access: &Access) -> Operand {
         let coordinates = strip.coordinates_of(lane);
         let start = match access.slot {
             Slot::Scratch(_) => ZERO,
@@ -361,6 +392,13 @@ impl Evaluator<'_> {
         (0..strip.lanes).map(term).collect()
     }
 
+    /// The element in each lane of a value that has been computed.
+    pub fn elements_of(&self, row: Option<&Strip>, strip: &Strip, id: ValueId) -> Vec<Element> {
+        (0..strip.lanes)
+            .map(|lane| self.get(Place { row, strip, lane }, id))
+            .collect()
+    }
+
     /// Stores a value that has been computed. The guard of `strip` must hold.
     pub fn store(&self, code: &mut Code, row: Option<&Strip>, strip: &Strip, write: &Write) {
         code.node = Some(self.region.values[write.value].node);
@@ -368,9 +406,7 @@ impl Evaluator<'_> {
             return self.report(code, row, strip, write);
         }
         let access = Access::from(write);
-        let elements: Vec<_> = (0..strip.lanes)
-            .map(|lane| self.get(Place { row, strip, lane }, write.value))
-            .collect();
+        let elements = self.elements_of(row, strip, write.value);
         let vector = self.stepping(strip, &access) == Stepping::Contiguous;
         let together = if vector { elements.len() } else { 1 };
         for (lane, elements) in (0..).zip(elements.chunks(together)) {
@@ -406,10 +442,16 @@ impl Evaluator<'_> {
     }
 }
 
-/// `start + index`, summed outermost first so that places in one row share the first terms.
+/// `start + index`, summed outermost first so that places in one row share the first terms, and
+/// with the constants last so that they can join an address.
 fn evaluate(code: &mut Code, index: &Index, coordinates: &[Coordinate], start: Operand) -> Operand {
-    let constant = code.size(&index.constant);
-    let mut sum = code.add(start, constant);
+    let (mut sum, mut constant) = (start, 0_u32);
+    let mut add = |code: &mut Code, term| match term {
+        Operand::U32(known) => constant = constant.wrapping_add(known),
+        _ => sum = code.add(sum, term),
+    };
+    let own = code.size(&index.constant);
+    add(code, own);
     for (atom, factor) in &index.terms {
         let terms = match atom {
             Atom::Coordinate(run, _) | Atom::Picked(run, ..) => coordinates[*run].clone(),
@@ -428,9 +470,10 @@ fn evaluate(code: &mut Code, index: &Index, coordinates: &[Coordinate], start: O
             }
         };
         let factor = code.size(factor);
-        sum = terms
-            .into_iter()
-            .fold(sum, |sum, term| code.mad(term, factor, sum));
+        for term in terms {
+            let product = code.mul(term, factor);
+            add(code, product);
+        }
     }
-    sum
+    code.ahead(sum, constant)
 }

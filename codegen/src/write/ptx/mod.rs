@@ -51,12 +51,14 @@ fn head(kernel: &Kernel) -> String {
         1 => String::new(),
         groups => format!(".explicitcluster\n.reqnctapercluster {groups}, 1, 1\n"),
     };
-    // Unless it is told that one block is enough, ptxas may spill to fit more of them. The
+    // Unless it is told how many blocks are enough, ptxas may spill to fit more of them. The
     // largest block has no registers to gain by that, and spills less without it.
-    let occupancy = if threads <= 512 {
-        ".minnctapersm 1\n"
-    } else {
-        ""
+    let blocks = kernel
+        .registers
+        .map_or(1, |each| (1 << 16) / (threads * each.next_multiple_of(32)));
+    let occupancy = match threads {
+        ..=512 => format!(".minnctapersm {}\n", blocks.max(1)),
+        _ => String::new(),
     };
     format!(".visible .entry {name}(\n{all}\n)\n.reqntid {threads}, 1, 1\n{occupancy}{cluster}")
 }
@@ -137,7 +139,7 @@ impl Printer<'_> {
             })
             .collect();
         if let words @ 1.. = self.kernel.shared_words {
-            let _ = writeln!(text, "    .shared .align 4 .b32 shared_words[{words}];");
+            let _ = writeln!(text, "    .shared .align 16 .b32 shared_words[{words}];");
         }
         text
     }
@@ -301,7 +303,7 @@ impl Printer<'_> {
         emit!(self, "mov.b32 {result}, {{{low}, {high}}}");
     }
 
-    /// The type of an access to global memory, and a register with its 64-bit address.
+    /// The type of an access to global memory, and its 64-bit address.
     fn global(&mut self, address: Address) -> (&'static str, String) {
         let (index, width) = (self.operand(address.index), address.width);
         let (place, base) = (
@@ -316,7 +318,10 @@ impl Printer<'_> {
             8 => "v2.b32",
             _ => "v4.b32",
         };
-        (ty, place)
+        match address.ahead * width {
+            0 => (ty, place),
+            bytes => (ty, format!("{place}+{bytes}")),
+        }
     }
 
     /// A register with the address of a shared word.

@@ -125,6 +125,7 @@ impl<'a> Cluster<'a> {
             buffer,
             length: self.buffers[buffer].bytes.len() as u64,
             width: address.width.into(),
+            ahead: address.ahead.into(),
         })
     }
 }
@@ -135,12 +136,13 @@ struct Memory<'a> {
     buffer: usize,
     length: u64,
     width: u64,
+    ahead: u64,
 }
 
 impl Memory<'_> {
     #[inline]
     fn place(&self, index: u32) -> Result<Range<usize>, Misuse> {
-        let start = u64::from(index) * self.width;
+        let start = (u64::from(index) + self.ahead) * self.width;
         if start + self.width > self.length {
             return Err(self.overrun(start));
         }

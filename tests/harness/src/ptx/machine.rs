@@ -191,7 +191,8 @@ impl<'a> Cluster<'a, '_> {
                 } => {
                     let value = self.operand(value, thread, now);
                     let change = |old| operation([old, value, 0]);
-                    let old = memory::update(self.global, thread.registers[address], change)?;
+                    let old =
+                        memory::update(self.global, address.given(&thread.registers), change)?;
                     if let Some(result) = result {
                         thread.registers[result] = old;
                     }
@@ -224,7 +225,7 @@ impl<'a> Cluster<'a, '_> {
         thread: &mut Thread,
         now: Moment,
     ) -> Result<(), String> {
-        let address = thread.registers[access.address];
+        let address = access.address.given(&thread.registers);
         let bytes = &mut [0; 32][..access.width * results.len()];
         if access.space == Space::Global {
             bytes.copy_from_slice(memory::global(self.global, address, bytes.len())?);
@@ -247,7 +248,7 @@ impl<'a> Cluster<'a, '_> {
         thread: &Thread,
         now: Moment,
     ) -> Result<(), String> {
-        let address = thread.registers[access.address];
+        let address = access.address.given(&thread.registers);
         let bytes = &mut [0; 32][..access.width * values.len()];
         for (&value, element) in values.iter().zip(bytes.chunks_mut(access.width)) {
             let word = self.operand(value, thread, now).to_le_bytes();

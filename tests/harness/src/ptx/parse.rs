@@ -40,7 +40,7 @@ pub enum Action {
     /// Replaces a global word by an operation of it and `value`, and perhaps keeps the old word.
     Atomic {
         operation: Operation,
-        address: usize,
+        address: Address,
         value: Operand,
         result: Option<usize>,
     },
@@ -78,8 +78,20 @@ pub struct Access {
     pub space: Space,
     /// The size of each element in bytes.
     pub width: usize,
-    /// The register that holds the address.
-    pub address: usize,
+    pub address: Address,
+}
+
+/// A register, and the bytes that an instruction adds to it.
+#[derive(Clone, Copy)]
+pub struct Address {
+    register: usize,
+    offset: u64,
+}
+
+impl Address {
+    pub fn given(self, registers: &[u64]) -> u64 {
+        registers[self.register] + self.offset
+    }
 }
 
 /// Reads a file that holds one kernel.
@@ -111,7 +123,7 @@ impl Entry {
                     intern(&mut self.registers, &format!("{prefix}{number}"));
                 }
             }
-            [".shared", ".align", "4", ".b32", array] if self.shared_bytes == 0 => {
+            [".shared", ".align", "4" | "16", ".b32", array] if self.shared_bytes == 0 => {
                 let (name, words) = array.strip_suffix(']')?.split_once('[')?;
                 self.shared_name = name.into();
                 self.shared_bytes = 4 * words.parse::<usize>().ok()?;
@@ -227,8 +239,13 @@ impl Entry {
         })
     }
 
-    fn address(&self, word: &str) -> Option<usize> {
-        self.register(word.strip_prefix('[')?.strip_suffix(']')?)
+    fn address(&self, word: &str) -> Option<Address> {
+        let sum = word.strip_prefix('[')?.strip_suffix(']')?;
+        let (register, offset) = sum.split_once('+').unwrap_or((sum, "0"));
+        Some(Address {
+            register: self.register(register)?,
+            offset: offset.parse::<i32>().ok()?.try_into().ok()?,
+        })
     }
 
     fn operands(&self, words: &[&str]) -> Option<Vec<Operand>> {
