@@ -25,6 +25,7 @@ pub struct Lowered {
 /// Stabilises and expands `graph`. Where the checker objects to the result, more cautious
 /// candidates are tried, and the one with the fewest doubts is returned.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
+    let graph = &*graph.meaning()?;
     let first = candidate(graph, target, Caution::Measured)?;
     if first.0 == 0 {
         return Ok(first.1);

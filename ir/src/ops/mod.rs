@@ -64,9 +64,6 @@ const fn formula(name: &'static str, parameters: &'static [Parameter], build: Bu
     }
 }
 
-/// Families that frameworks have and actlow lacks. A near name would be a different op.
-const UNSUPPORTED: [(&str, &str); 1] = [("training", "grad")];
-
 /// What other libraries call our ops, where the spelling is no guide.
 const KNOWN_AS: &[(&str, &str)] = &[
     ("amax", "max"),
@@ -141,12 +138,6 @@ impl Definition {
 }
 
 fn unknown(name: &str) -> Error {
-    let holds_name = |(_, names): &&(&str, &str)| names.split(' ').any(|other| other == name);
-    if let Some((family, _)) = UNSUPPORTED.iter().find(holds_name) {
-        return Error::new(format!(
-            "`{name}` is not supported: actlow has no {family} ops"
-        ));
-    }
     let ours = KNOWN_AS.iter().find(|(theirs, _)| *theirs == name);
     Error::new(format!("unknown op `{name}`")).suggesting(
         ours.map_or(name, |(_, ours)| ours),

@@ -51,6 +51,7 @@ pub struct Evaluated {
 /// Computes each output of `graph`, in the order declared. An index that breaks its check is an
 /// error that has an [`index`](Error::index).
 pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Error> {
+    let graph = &*graph.meaning()?;
     let walk = Walk::new(graph, inputs)?;
     let settled = match walk.one_function() {
         Some(values) => vec![Settled {
@@ -81,7 +82,7 @@ pub fn condition(
     output: usize,
     positions: &[usize],
 ) -> Result<Vec<f64>, Error> {
-    accuracy::condition(Walk::new(graph, inputs)?, output, positions)
+    accuracy::condition(Walk::new(&*graph.meaning()?, inputs)?, output, positions)
 }
 
 /// What is known of the wanted elements of one node.

@@ -37,6 +37,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// The longest row that its kernels keep in registers, and so read once.
+    pub fn resident_elements(&self) -> u64 {
+        match self.language {
+            Language::Ptx { arch: 90.. } => 1 << 17,
+            Language::Ptx { .. } | Language::Msl { .. } => 1 << 15,
+            _ => 1 << 14,
+        }
+    }
+
     /// The built-in targets.
     pub fn all() -> Vec<Self> {
         vec![

@@ -2,7 +2,7 @@
 
 use super::names::Names;
 use super::print::{self, Detail, Printer};
-use super::syntax::{Expr, ExprKind, Statement, StatementKind};
+use super::syntax::{Statement, StatementKind};
 use super::{evaluate, parser};
 use crate::{Builder, Error, Graph, NodeId, Op, Output, Span, Value};
 use rustc_hash::FxHashMap;
@@ -191,9 +191,9 @@ impl Document {
             let is_needed =
                 is_named || !matches!(statement.kind, StatementKind::Bind { output: false, .. });
             if is_needed {
-                statement
-                    .expressions()
-                    .for_each(|expr| visit_names(expr, &mut |name| wanted.extend([name])));
+                for expr in statement.expressions() {
+                    expr.visit(&mut |expr| wanted.extend(expr.as_name()));
+                }
             }
             !is_needed
         })
@@ -254,22 +254,4 @@ fn grafted(graph: &Graph, form: &Graph, operands: &[NodeId]) -> Result<(Graph, N
         values.insert(id, value);
     }
     Ok((builder.finish()?, values[&form.outputs()[0].node].id()))
-}
-
-fn visit_names<'a>(expr: &'a Expr, visit: &mut impl FnMut(&'a str)) {
-    match &expr.kind {
-        ExprKind::Number(_) | ExprKind::Text(_) => {}
-        ExprKind::Name(name) => visit(name),
-        ExprKind::List(items) => items.iter().for_each(|item| visit_names(item, visit)),
-        ExprKind::Call(_, arguments) => arguments
-            .iter()
-            .for_each(|argument| visit_names(&argument.value, visit)),
-        ExprKind::Unary(_, operand) => visit_names(operand, visit),
-        ExprKind::Chain(first, links) => {
-            visit_names(first, visit);
-            links
-                .iter()
-                .for_each(|link| visit_names(&link.operand, visit));
-        }
-    }
 }

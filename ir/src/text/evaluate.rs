@@ -6,6 +6,7 @@ use super::syntax::{
 };
 use crate::ops::{Definition, Kind};
 use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, NodeId, Number, Span, Type, Value};
+use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// For each name that a statement binds, its node if it is a tensor.
@@ -18,6 +19,7 @@ pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Bound>), Err
         builder: &builder,
         names: BTreeMap::new(),
         dims: BTreeSet::new(),
+        watched: super::watched::bindings(statements),
     };
     let mut values = Vec::new();
     for statement in statements {
@@ -39,6 +41,8 @@ struct Scope<'b, 's> {
     names: BTreeMap<&'s str, Argument<'b>>,
     /// The dimensions of the inputs so far.
     dims: BTreeSet<String>,
+    /// Where the names that `grad` varies are bound.
+    watched: FxHashSet<Span>,
 }
 
 /// What a name that is no constant stands for. `n = norm(x)` does not hide the dimension `n` from a shape.
@@ -94,6 +98,7 @@ impl<'b, 's> Scope<'b, 's> {
             } => {
                 let results = unpacked(self.expression(value, Context::Value)?, names.len());
                 for (name, result) in names.iter().zip(results.map_err(|it| it.at(value.span))?) {
+                    let result = self.watched(name, result);
                     if *output {
                         let tensor = self.as_tensor(result.clone(), value.span)?.concrete();
                         self.builder.at(name.span);
@@ -105,6 +110,14 @@ impl<'b, 's> Scope<'b, 's> {
                 }
                 Ok(())
             }
+        }
+    }
+
+    /// `value`, as a variable of its own if some `grad` is with respect to this binding.
+    fn watched(&self, name: &Name, value: Argument<'b>) -> Argument<'b> {
+        match value {
+            Argument::Value(tensor) if self.watched.contains(&name.span) => tensor.watch().into(),
+            other => other,
         }
     }
 

@@ -16,6 +16,7 @@ mod parser;
 mod print;
 mod spell;
 mod syntax;
+mod watched;
 
 pub use document::{Binding, Document};
 

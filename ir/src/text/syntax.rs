@@ -260,6 +260,28 @@ impl Expr {
         self
     }
 
+    pub fn as_name(&self) -> Option<&str> {
+        match &self.kind {
+            ExprKind::Name(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    /// Shows `see` this expression and every one inside it.
+    pub fn visit<'a>(&'a self, see: &mut impl FnMut(&'a Self)) {
+        see(self);
+        match &self.kind {
+            ExprKind::Number(_) | ExprKind::Text(_) | ExprKind::Name(_) => {}
+            ExprKind::List(items) => items.iter().for_each(|item| item.visit(see)),
+            ExprKind::Call(_, arguments) => arguments.iter().for_each(|it| it.value.visit(see)),
+            ExprKind::Unary(_, operand) => operand.visit(see),
+            ExprKind::Chain(first, links) => {
+                first.visit(see);
+                links.iter().for_each(|link| link.operand.visit(see));
+            }
+        }
+    }
+
     /// `None` for what never needs parentheses.
     pub fn precedence(&self) -> Option<Precedence> {
         match &self.kind {

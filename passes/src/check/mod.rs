@@ -92,6 +92,8 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     let mut prover = Prover::new(program.graph(), program.target());
     let known = options.proof.filter(|proof| proof.doubts.is_empty());
     let proof = known.cloned().unwrap_or_else(|| prover.prove());
+    let meaning = source.meaning();
+    let source = meaning.as_deref().unwrap_or(source);
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
     let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
     if !proof.doubts.is_empty() {

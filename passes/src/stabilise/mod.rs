@@ -99,9 +99,9 @@ pub(crate) fn stabilise(
         precision,
         caution,
     };
-    let mut log = Log::default();
-    let chosen = region::improve(&raise::raise(graph)?, goal, &mut log)?;
-    let log = RefCell::new(log);
-    let repaired = repair::all(chosen, goal, &log)?;
+    let log = RefCell::new(Log::default());
+    let raised = repair::run(repair::BEFORE_SEARCH, raise::raise(graph)?, goal, &log)?;
+    let chosen = region::improve(&raised, goal, &mut log.borrow_mut())?;
+    let repaired = repair::run(repair::AFTER_SEARCH, chosen, goal, &log)?;
     Ok((repaired, log.into_inner()))
 }

@@ -5,6 +5,8 @@ mod arms;
 mod bags;
 mod centre;
 mod curve;
+mod direction;
+mod dominant;
 mod headroom;
 mod masks;
 mod pin;
@@ -23,10 +25,13 @@ use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, 
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
-type Repair = fn(Context<'_>) -> Result<Graph, Error>;
+pub type Repair = fn(Context<'_>) -> Result<Graph, Error>;
+
+/// Those that look for the very quotients of a gradient, which the search would spell otherwise.
+pub const BEFORE_SEARCH: &[Repair] = &[dominant::repair, direction::repair];
 
 /// In order: those that keep values in range come last, since the others add arithmetic.
-const ALL: &[Repair] = &[
+pub const AFTER_SEARCH: &[Repair] = &[
     centre::repair,
     series::repair,
     arms::repair,
@@ -39,9 +44,9 @@ const ALL: &[Repair] = &[
     headroom::repair,
 ];
 
-/// Runs every repair in turn.
-pub fn all(mut graph: Graph, goal: Goal<'_>, log: &RefCell<Log>) -> Result<Graph, Error> {
-    for repair in ALL {
+/// Runs `repairs` in turn.
+pub fn run(repairs: &[Repair], mut graph: Graph, goal: Goal<'_>, log: &RefCell<Log>) -> Result<Graph, Error> {
+    for repair in repairs {
         graph = repair(Context {
             graph: &graph,
             ranges: &Ranges::of(&graph),
@@ -55,7 +60,7 @@ pub fn all(mut graph: Graph, goal: Goal<'_>, log: &RefCell<Log>) -> Result<Graph
 
 /// What one repair reads, and where it builds.
 #[derive(Clone, Copy)]
-struct Context<'b> {
+pub struct Context<'b> {
     graph: &'b Graph,
     /// Of `graph`.
     ranges: &'b Ranges,
