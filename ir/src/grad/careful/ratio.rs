@@ -37,7 +37,9 @@ fn major_operands(value: Value<'_>) -> Vec<Value<'_>> {
 
 /// Whether `value` is a reduction, up to roots, multiples and floors.
 fn is_statistic(value: Value<'_>, reach: u32) -> bool {
-    let inner = value.as_root().map_or_else(|| major_operands(value), |(sum, _)| vec![sum]);
+    let inner = value
+        .as_root()
+        .map_or_else(|| major_operands(value), |(sum, _)| vec![sum]);
     matches!(value.definition(), Some((Op::Reduce(..), _)))
         || (reach > 0 && inner.into_iter().any(|it| is_statistic(it, reach - 1)))
 }

@@ -45,7 +45,12 @@ pub const AFTER_SEARCH: &[Repair] = &[
 ];
 
 /// Runs `repairs` in turn.
-pub fn run(repairs: &[Repair], mut graph: Graph, goal: Goal<'_>, log: &RefCell<Log>) -> Result<Graph, Error> {
+pub fn run(
+    repairs: &[Repair],
+    mut graph: Graph,
+    goal: Goal<'_>,
+    log: &RefCell<Log>,
+) -> Result<Graph, Error> {
     for repair in repairs {
         graph = repair(Context {
             graph: &graph,
