@@ -110,14 +110,10 @@ fn of_function<'b>(func: Func, edge: &Edge<'_, 'b>) -> Option<Slope<'b>> {
         (Recip, _) => Slope::of([number(-1.0), (y, 2)]),
         (Abs, _) => Slope::of([(a.map(Sign), 1)]),
         (Max | Min, index) => {
-            let (own, other) = (edge.args[index], edge.args[1 - index]);
-            let loses = if func == Max {
-                own.lt(other)
-            } else {
-                other.lt(own)
-            };
-            let share = a.equals(edge.args[1]).select(0.5, 1.0);
-            Slope::of([(share, 1)]).when(loses, false)
+            let first = if func == Max { index } else { 1 - index };
+            let (high, low) = (edge.args[first], edge.args[1 - first]);
+            let share = low.lt(high).select(1.0, 0.5);
+            Slope::of([(share, 1)]).when(high.lt(low), false)
         }
         (Select, index) => Slope::default().when(a, index == 1),
         (Exp, _) => Slope::of([(y, 1)]),

@@ -23,7 +23,7 @@ pub(super) const OPS: &[Definition] = &[
         &[X, Parameter::number("beta", 1.0), THRESHOLD],
         softplus,
     ),
-    formula("relu", &[X], |a| Ok(a.x().maximum(0.0))),
+    formula("relu", &[X], |a| Ok(a.x().le(0.0).select(0.0, a.x()))),
     formula(
         "leaky_relu",
         &[X, Parameter::number("negative_slope", 0.01)],

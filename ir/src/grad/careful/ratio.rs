@@ -36,12 +36,13 @@ fn major_operands(value: Value<'_>) -> Vec<Value<'_>> {
 }
 
 /// Whether `value` is a reduction, up to roots, multiples and floors.
-fn is_statistic(value: Value<'_>, reach: u32) -> bool {
-    let inner = value
-        .as_root()
-        .map_or_else(|| major_operands(value), |(sum, _)| vec![sum]);
-    matches!(value.definition(), Some((Op::Reduce(..), _)))
-        || (reach > 0 && inner.into_iter().any(|it| is_statistic(it, reach - 1)))
+pub fn is_statistic(value: Value<'_>) -> bool {
+    fn within(value: Value<'_>, reach: u32) -> bool {
+        let inner = (value.as_root()).map_or_else(|| major_operands(value), |(sum, _)| vec![sum]);
+        matches!(value.definition(), Some((Op::Reduce(..), _)))
+            || (reach > 0 && inner.into_iter().any(|it| within(it, reach - 1)))
+    }
+    within(value, REACH)
 }
 
 impl<'b> Careful<'_, 'b> {
@@ -84,7 +85,7 @@ impl<'b> Careful<'_, 'b> {
             product = self.pair(product, &reciprocal, root, true);
         }
         for (atom, power) in product.powers().to_vec() {
-            if power < 0 && is_statistic(atom, REACH) {
+            if power < 0 && is_statistic(atom) {
                 let reciprocal = Product::one().times(&Product::atom(atom), -1);
                 product = self.pair(product, &reciprocal, atom, false);
             }
@@ -164,7 +165,7 @@ impl<'b> Careful<'_, 'b> {
         if !matches!(node.definition(), Some((Op::Map(Func::Mul | Func::Div), _))) {
             return;
         }
-        let (statistics, rest) = self.open(node).partition(|atom| is_statistic(atom, REACH));
+        let (statistics, rest) = self.open(node).partition(is_statistic);
         let is_pure = rest.powers().iter().all(|(atom, _)| atom.is_uniform());
         if is_pure && statistics.powers().iter().any(|&(_, power)| power > 0) {
             let divisors = statistics.powers().iter().filter(|(_, power)| *power < 0);

@@ -3,8 +3,9 @@
 //! What the terms share is taken out, and the slope at each element is finished, behind a fence,
 //! before a seed multiplies it. The stabiliser then meets that slope as a formula of its own.
 
-use super::Careful;
+use super::ratio::is_statistic;
 use super::term::{Term, common_factor, grouped, like_terms_added};
+use super::{Careful, unmoved};
 use crate::grad::slope::Gate;
 use crate::{DType, Func, Op, Product, Value};
 
@@ -61,12 +62,7 @@ impl<'b> Careful<'_, 'b> {
         }
         let rests = (terms.iter()).map(|term| term.product.clone().times(&common, -1));
         let rests: Vec<_> = rests.collect();
-        let is_tame = |rest: &Product<'b>| {
-            let mut atoms = rest.powers().iter();
-            atoms.all(|&(atom, _)| {
-                self.is_carried(atom) || self.is_finished(atom) || atom.is_uniform()
-            })
-        };
+        let is_tame = |rest: &Product<'b>| rest.powers().iter().all(|it| self.is_tame(it.0));
         if rests.iter().all(is_tame) || !rests.iter().any(|rest| self.has_carried(rest)) {
             carried.times(&local, 1)
         } else {
@@ -125,6 +121,9 @@ impl<'b> Careful<'_, 'b> {
 
     fn product(&mut self, product: &Product<'b>) -> Value<'b> {
         let builder = self.tape.x.builder();
+        if let Some((divisor, rest)) = self.lone_divisor(product) {
+            return self.product(&rest) * divisor.value(builder).fence();
+        }
         let (_, near) = product.partition(|atom| self.is_carried(atom));
         // A weight that is also inside the slope, as `a` is in `a / (a + b)`, keeps it in range.
         let inside = cone(&near, |value| self.is_carried(value));
@@ -145,6 +144,21 @@ impl<'b> Careful<'_, 'b> {
         };
         let slope = local.value(builder);
         carried.value(builder) * if is_plain { slope } else { slope.fence() }
+    }
+
+    /// The reciprocal of a row's statistic, and the rest, if nothing there grows along with it.
+    fn lone_divisor(&self, product: &Product<'b>) -> Option<(Product<'b>, Product<'b>)> {
+        let (divisor, rest) = product.partition(|it| product.power_of(it) < 0 && is_statistic(it));
+        let mut atoms = rest.powers().iter();
+        let is_lone = atoms.all(|&(atom, _)| self.is_tame(atom)) && rest != Product::one();
+        (is_lone && divisor.powers().len() == 1).then_some((divisor, rest))
+    }
+
+    /// Whether an atom needs no other factor to keep it in range.
+    fn is_tame(&self, atom: Value<'b>) -> bool {
+        let is_choice = matches!(unmoved(atom).definition(),
+            Some((Op::Map(Func::Select), args)) if args[1].is_uniform() && args[2].is_uniform());
+        is_choice || atom.is_uniform() || self.is_carried(atom) || self.is_finished(atom)
     }
 
     fn has_carried(&self, product: &Product<'b>) -> bool {

@@ -1,6 +1,7 @@
 //! Sums a cotangent along the axes that repeated its operand.
 
 use super::Careful;
+use super::ratio::is_statistic;
 use super::term::Term;
 use crate::grad::tape::Edge;
 use crate::{Axes, DType, Fold, Op, Product, Type, Value};
@@ -8,12 +9,16 @@ use crate::{Axes, DType, Fold, Op, Product, Type, Value};
 impl<'b> Careful<'_, 'b> {
     pub(super) fn total(&mut self, terms: Vec<Term<'b>>, edge: &Edge<'_, 'b>) -> Vec<Term<'b>> {
         let (ty, axes) = (edge.y.ty(), edge.repeated());
+        // An operand that is a reciprocal bounds what it multiplies, so it is lent to the summand.
+        let operand = self.open(edge.operand());
+        let (loan, _) = operand.partition(|atom| operand.power_of(atom) < 0 && is_statistic(atom));
         let totals = terms.into_iter().filter_map(|term| {
             if axes.is_empty() {
-                Some(term)
-            } else {
-                self.total_of(term, &ty, axes)
+                return Some(term);
             }
+            let lent = term.with(term.product.clone().times(&loan, 1));
+            let total = self.total_of(lent, &ty, axes)?;
+            Some(total.with(total.product.clone().times(&loan, -1)))
         });
         let totals = totals.collect::<Vec<_>>().into_iter();
         if edge.operand().rank() == ty.rank() || !matches!(edge.op, Op::Map(_)) {

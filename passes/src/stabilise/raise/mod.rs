@@ -35,6 +35,7 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
             Op::Map(Func::Pow) => {
                 half_power(args[0], args[1]).unwrap_or_else(|| apply(&node.op, args))
             }
+            Op::Map(Func::Select) => floored(args).unwrap_or_else(|| apply(&node.op, args)),
             Op::Concat(axis) => {
                 under_one_function(args, axis).unwrap_or_else(|| builder.copy(node, args))
             }
@@ -75,6 +76,13 @@ fn to_float(value: Value<'_>) -> Value<'_> {
         }
         _ => value.cast(DType::F32),
     }
+}
+
+/// `where(x <= c, c, x)` as `maximum(x, c)`.
+fn floored<'b>(args: &[Value<'b>]) -> Option<Value<'b>> {
+    let floor = args[1].as_number().map(|_| args[1])?;
+    let test = apply(&Op::Map(Func::Le), &[args[2], floor]);
+    (test == args[0]).then(|| apply(&Op::Map(Func::Max), &[args[2], floor]))
 }
 
 /// A constant power that is an odd number of halves, through a square root.

@@ -3,6 +3,7 @@
 
 mod arms;
 mod bags;
+mod bound;
 mod centre;
 mod curve;
 mod direction;
@@ -28,12 +29,13 @@ use std::cell::RefCell;
 pub type Repair = fn(Context<'_>) -> Result<Graph, Error>;
 
 /// Those that look for the very quotients of a gradient, which the search would spell otherwise.
-pub const BEFORE_SEARCH: &[Repair] = &[dominant::repair, direction::repair];
+pub const BEFORE_SEARCH: &[Repair] = &[dominant::repair, direction::repair, bound::repair];
 
 /// In order: those that keep values in range come last, since the others add arithmetic.
 pub const AFTER_SEARCH: &[Repair] = &[
     centre::repair,
     series::repair,
+    saturate::decaying,
     arms::repair,
     vanish::repair,
     masks::repair,

@@ -32,9 +32,30 @@ struct Saturation {
 }
 
 pub fn repair(cx: Context<'_>) -> Result<Graph, Error> {
+    saturate(cx, grows)
+}
+
+/// Only for a polynomial times a decay, as slopes are. One clamp does for all its terms and arms.
+pub fn decaying(cx: Context<'_>) -> Result<Graph, Error> {
+    saturate(cx, |graph, ranges, id| {
+        let is_large = |&arg: &NodeId| {
+            let is_sum = matches!(graph[arg].op, Op::Map(Func::Add | Func::Sub));
+            is_sum && excess(ranges[arg]) > 0.98
+        };
+        let decays =
+            |&arg: &NodeId| graph[arg].op == Op::Map(Func::Exp) && ranges[arg].magnitude() <= 1.0;
+        let args = &graph[id].args;
+        graph[id].op == Op::Map(Func::Mul) && args.iter().any(is_large) && args.iter().any(decays)
+    })
+}
+
+/// Whether a node may overflow in a way that a clamp should cure.
+type Risk = fn(&Graph, &Ranges, NodeId) -> bool;
+
+fn saturate(cx: Context<'_>, is_risk: Risk) -> Result<Graph, Error> {
     let Context { graph, ranges, .. } = cx;
     let pivots = Pivots::of(graph);
-    let risks = latest_risks(graph, ranges, &pivots);
+    let risks = latest_risks(graph, &pivots, |id| is_risk(graph, ranges, id));
     let plans = pivots.outermost(graph, |id| {
         let fitting = pivots.below(id).find(|&pivot| !overflows(ranges[pivot]));
         let variable = fitting.or_else(|| pivots.below(id).last());
@@ -46,24 +67,28 @@ pub fn repair(cx: Context<'_>) -> Result<Graph, Error> {
     plans.rewrite(cx, SATURATE, Saturation::apply)
 }
 
-/// For each node, the latest power or exponential between it and its pivots that may overflow. A
-/// fixed fraction is the cheaper cure for the overflow of a sum or a multiple.
-fn latest_risks(graph: &Graph, ranges: &Ranges, pivots: &Pivots) -> Vec<Option<NodeId>> {
+/// A power or an exponential. A fixed fraction is the cheaper cure for a sum or a multiple.
+fn grows(graph: &Graph, ranges: &Ranges, id: NodeId) -> bool {
+    let node = &graph[id];
+    let operands = node.args.iter().map(|&arg| excess(ranges[arg]));
+    let is_product =
+        node.op == Op::Map(Func::Mul) && !node.args.iter().any(|&arg| is_constant(graph, arg));
+    excess(ranges[id]) > operands.fold(1.0, f64::max) * if is_product { 1.0 } else { MAX_SHRINK }
+}
+
+/// For each node, the latest risk between it and its pivots.
+fn latest_risks(
+    graph: &Graph,
+    pivots: &Pivots,
+    is_risk: impl Fn(NodeId) -> bool,
+) -> Vec<Option<NodeId>> {
     let mut risks = vec![None; graph.nodes().len()];
     for (id, node) in graph
         .live()
         .filter(|&(id, _)| pivots.below(id).next().is_some())
     {
-        let worst_operand = node
-            .args
-            .iter()
-            .map(|&arg| excess(ranges[arg]))
-            .fold(1.0, f64::max);
-        let is_product =
-            node.op == Op::Map(Func::Mul) && !node.args.iter().any(|&arg| is_constant(graph, arg));
-        let grows = excess(ranges[id]) > worst_operand * if is_product { 1.0 } else { MAX_SHRINK };
         let inherited = node.args.iter().filter_map(|arg| risks[arg.index()]).max();
-        risks[id.index()] = if grows { Some(id) } else { inherited };
+        risks[id.index()] = if is_risk(id) { Some(id) } else { inherited };
     }
     risks
 }
@@ -75,9 +100,10 @@ impl Saturation {
         let bounds = |exponent: i32| Interval::symmetric(2_f64.powi(exponent));
         let exponents: Vec<_> = (4..120).collect();
         let safe = exponents.partition_point(|&exponent| {
-            curve
-                .bounds(range.clamp(bounds(exponent)), CEILING)
-                .is_some()
+            // On one side of zero at a time, `-x * x` is seen to be negative.
+            let inside = range.clamp(bounds(exponent));
+            let sides = [-Interval::NON_NEGATIVE, Interval::NON_NEGATIVE];
+            (sides.iter()).all(|&side| curve.bounds(inside.clamp(side), CEILING).is_some())
         });
         let bounds = bounds(exponents[safe.checked_sub(1)?]);
         let ends = [(bounds.lo, range.lo), (bounds.hi, range.hi)]
