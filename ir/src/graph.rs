@@ -247,7 +247,8 @@ impl Graph {
     /// every output depends only on the matching element of each.
     pub fn flattened(&self) -> Option<Self> {
         let mut flat = self.clone();
-        let live = self.needed_by(self.outputs.iter().map(|output| output.node));
+        let results = self.outputs.iter().map(|output| output.node);
+        let live = self.needed_by(results.chain(self.gradient_operands()));
         for (id, node) in self.nodes() {
             let varies = match node.op {
                 Op::Input(_) => true,

@@ -148,6 +148,11 @@ impl Graph {
         varies
     }
 
+    /// The values that gradients are of, which their literal forms may not need.
+    pub(crate) fn gradient_operands(&self) -> impl Iterator<Item = NodeId> {
+        self.gradients().flat_map(tensors)
+    }
+
     fn gradients(&self) -> impl Iterator<Item = &Call> {
         self.calls.iter().filter(|call| call.name == "grad")
     }

@@ -2,6 +2,7 @@
 
 mod errors;
 mod format;
+mod gradients;
 mod indexed;
 mod ops;
 mod print;

@@ -41,6 +41,8 @@ pub fn finding(
     let has_no_value = witness
         .as_ref()
         .is_some_and(|witness| !witness.right.is_finite());
+    let too_short = (has_no_value || (witness.is_none() && kind == Kind::Invalid))
+        .then(|| super::correction::remedy(judge.source, witness.as_ref()));
     let remedy = match kind {
         Kind::ResultTooLarge => "promise a narrower range; no rewrite makes the result fit",
         Kind::Invalid if has_no_value => "promise a range in which the formula has a value",
@@ -60,7 +62,7 @@ pub fn finding(
             .is_none()
             .then(|| settled_by(judge, node, kind, regrouped, ranges)),
         witness,
-        remedy: remedy.into(),
+        remedy: too_short.flatten().unwrap_or_else(|| remedy.into()),
     }
 }
 

@@ -8,6 +8,7 @@
 mod accuracy;
 mod axes;
 mod confirm;
+mod correction;
 mod describe;
 mod draw;
 mod findings;

@@ -144,10 +144,19 @@ impl<'b> Careful<'_, 'b> {
             _ => None,
         };
         matches!(edge.op, Op::Reshape | Op::Transpose(_)).then_some(())?;
+        let pair = |term: &Term<'b>| term.with(self.paired(term.product.clone()));
+        let terms: Vec<_> = terms.iter().map(pair).collect();
+        // A row's gradient is a difference that must be taken before anything scales its terms.
+        let has = |test: &dyn Fn(Value<'b>, i32) -> bool| {
+            let mut atoms = terms.iter().flat_map(|term| term.product.powers());
+            atoms.any(|&(atom, power)| test(atom, power))
+        };
+        let is_complete = has(&|atom, _| self.is_finished(atom))
+            && !has(&|atom, power| power < 0 && ratio::is_statistic(atom));
+        (terms.len() == 1 || !is_complete).then_some(())?;
         let relaid = |term: &Term<'b>| {
-            let paired = self.paired(term.product.clone());
             let reopened = |atom| Some(self.reopen(relay(atom)?));
-            term.with(paired.try_map(reopened)?).with_conditions(relay)
+            (term.with(term.product.try_map(reopened)?)).with_conditions(relay)
         };
         terms.iter().map(relaid).collect()
     }
@@ -171,9 +180,18 @@ impl<'b> Careful<'_, 'b> {
             (Op::Recurrence(_), _) => None,
             (Op::Scatter { combine, .. }, _) if *combine == crate::Combine::Prod => None,
             (_, Some(open)) => adjoint(edge, open.select(one, 0.0)),
-            (Op::Reshape | Op::Concat(_), None) => None,
+            (
+                Op::Concat(_)
+                | Op::Scan {
+                    fold: Fold::Sum,
+                    exclusive: false,
+                    ..
+                },
+                None,
+            ) => None,
             (_, None) => adjoint(edge, one),
         };
+        let reached = reached.filter(|count| unmoved(*count).as_number().is_none());
         term.supports.extend(reached.map(|count| count.gt(0.0)));
         Some(term)
     }

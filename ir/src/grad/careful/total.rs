@@ -2,55 +2,71 @@
 
 use super::Careful;
 use super::ratio::is_statistic;
-use super::term::Term;
+use super::term::{Term, any_open, common_factor, grouped, like_terms_added};
 use crate::grad::tape::Edge;
 use crate::{Axes, DType, Fold, Op, Product, Type, Value};
 
 impl<'b> Careful<'_, 'b> {
     pub(super) fn total(&mut self, terms: Vec<Term<'b>>, edge: &Edge<'_, 'b>) -> Vec<Term<'b>> {
-        let (ty, axes) = (edge.y.ty(), edge.repeated());
-        // An operand that is a reciprocal bounds what it multiplies, so it is lent to the summand.
-        let operand = self.open(edge.operand());
-        let (loan, _) = operand.partition(|atom| operand.power_of(atom) < 0 && is_statistic(atom));
-        let totals = terms.into_iter().filter_map(|term| {
-            if axes.is_empty() {
-                return Some(term);
-            }
-            let lent = term.with(term.product.clone().times(&loan, 1));
-            let total = self.total_of(lent, &ty, axes)?;
-            Some(total.with(total.product.clone().times(&loan, -1)))
-        });
-        let totals = totals.collect::<Vec<_>>().into_iter();
-        if edge.operand().rank() == ty.rank() || !matches!(edge.op, Op::Map(_)) {
-            return totals.collect();
+        let totals = match edge.repeated() {
+            axes if axes.is_empty() => terms,
+            axes => self.totals(terms, edge, axes),
+        };
+        if edge.operand().rank() == edge.y.rank() || !matches!(edge.op, Op::Map(_)) {
+            return totals;
         }
         let scalar = |term: Term<'b>| term.with_conditions(|it| Some(it.reshape(&[])));
-        totals.filter_map(scalar).collect()
+        totals.into_iter().filter_map(scalar).collect()
     }
 
-    /// What is constant along `axes` stays outside the sum. `None` if the sum is 0.
-    fn total_of(&mut self, term: Term<'b>, ty: &Type, axes: Axes) -> Option<Term<'b>> {
+    fn totals(&mut self, terms: Vec<Term<'b>>, edge: &Edge<'_, 'b>, axes: Axes) -> Vec<Term<'b>> {
+        let (ty, operand) = (edge.y.ty(), self.open(edge.operand()));
         let varies = |value: Value<'b>| value.ty().varying().meets(axes);
-        let (mut inner, mut outer) = (Term::from(Product::one()), Term::from(Product::one()));
-        (inner.gates, outer.gates) = term.gates.iter().partition(|it| varies(it.condition));
-        (inner.supports, outer.supports) = term.supports.iter().partition(|it| varies(**it));
-        if inner.gates.is_empty() && inner.supports.is_empty() {
-            let (summand, rest) = term.product.partition(varies);
-            if let Some(total) = self.known_total(&summand, &rest, ty, axes) {
-                return Some(outer.with(rest.times(&total?, 1)));
+        // An operand that is a reciprocal bounds what it multiplies, so it is lent to the summand.
+        let (loan, _) = operand.partition(|atom| operand.power_of(atom) < 0 && is_statistic(atom));
+        let (mut totals, mut unknown) = (Vec::new(), Vec::new());
+        for term in like_terms_added(terms) {
+            let product = term.product.clone().times(&loan, 1);
+            let (summand, rest) = product.partition(varies);
+            let known = self.known_total(&summand, &rest, &ty, axes);
+            match known.filter(|_| !term.is_open().is_some_and(varies)) {
+                Some(total) => totals.push(term.with(rest.times(&total, 1))),
+                None => unknown.push(term.with(self.paired(product))),
             }
         }
-        (inner.product, outer.product) = self.paired(term.product).partition(varies);
-        if let Some(open) = inner.is_open() {
-            let spread = open.ty().varying();
-            let own = axes.iter().filter(|&axis| spread.contains(axis));
-            outer.supports.push(open.reduce(Fold::Max, own.collect()));
+        // Terms are summed together where they can be, since they may nearly cancel.
+        let groups = grouped(unknown, |term| {
+            let is_divisor = |it| !varies(it) && term.product.power_of(it) < 0 && !it.is_uniform();
+            term.product.partition(is_divisor).0
+        });
+        totals.extend(groups.into_iter().map(|it| self.reduced(it, &ty, axes)));
+        totals.retain(|total| total.product.coefficient != Default::default());
+        let repaid = |total: &Term<'b>| total.with(total.product.clone().times(&loan, -1));
+        totals.iter().map(repaid).collect()
+    }
+
+    /// One reduction of `terms`. What they share that is constant along `axes` stays outside it.
+    fn reduced(&mut self, mut terms: Vec<Term<'b>>, ty: &Type, axes: Axes) -> Term<'b> {
+        let is_fixed = |value: Value<'b>| !value.ty().varying().meets(axes);
+        let mut outer = terms[0].with(common_factor(&terms).partition(is_fixed).0);
+        if let [only] = &terms[..] {
+            outer.product.coefficient = only.product.coefficient.clone();
         }
-        let summand = self.spell(vec![inner]).with_rank(ty.rank());
-        let constant = axes.without(summand.ty().varying());
+        (outer.gates).retain(|it| {
+            is_fixed(it.condition) && terms.iter().all(|term| term.gates.contains(it))
+        });
+        (outer.supports)
+            .retain(|it| is_fixed(*it) && terms.iter().all(|term| term.supports.contains(it)));
+        for term in &mut terms {
+            term.product = term.product.clone().times(&outer.product, -1);
+            term.gates.retain(|gate| !outer.gates.contains(gate));
+        }
+        let reached = any_open(&terms).map(|open| open.with_rank(ty.rank()));
+        (outer.supports).extend(reached.map(|open| open.reduce(Fold::Max, axes)));
+        let summand = self.spell(terms).with_rank(ty.rank());
+        let repeats = self.count(ty, axes.without(summand.ty().varying()));
         let total = self.carry(summand.reduce(Fold::Sum, axes));
-        let total = total.times(&self.count(ty, constant), 1);
-        Some(outer.with(outer.product.clone().times(&total, 1)))
+        outer.with(total.times(&repeats, 1).times(&outer.product, 1))
     }
 
     fn count(&self, ty: &Type, axes: Axes) -> Product<'b> {
@@ -65,10 +81,12 @@ impl<'b> Careful<'_, 'b> {
         beside: &Product<'b>,
         ty: &Type,
         axes: Axes,
-    ) -> Option<Option<Product<'b>>> {
+    ) -> Option<Product<'b>> {
         match summand.powers() {
-            [] => return Some(Some(self.count(ty, axes))),
-            &[(atom, 1)] if atom.uncentred(axes).is_some() => return Some(None),
+            [] => return Some(self.count(ty, axes)),
+            &[(atom, 1)] if atom.uncentred(axes).is_some() => {
+                return Some(Product::constant(Default::default()));
+            }
             _ => {}
         }
         let mut divisors = beside.powers().iter().filter(|(_, power)| *power < 0);
@@ -76,7 +94,7 @@ impl<'b> Careful<'_, 'b> {
             let factor = self.open(sum.summand(axes)?).times(summand, -1);
             let is_fixed = factor.powers().iter().all(|(atom, _)| atom.is_uniform());
             (is_fixed && factor.coefficient != Default::default())
-                .then(|| Some(Product::atom(sum).times(&factor, -1)))
+                .then(|| Product::atom(sum).times(&factor, -1))
         })
     }
 }
