@@ -11,6 +11,7 @@ const MAX_ATOMS: usize = 12;
 const MAX_POWER: i32 = 64;
 const MAX_COEFFICIENT_BITS: u64 = 512;
 const MAX_GATES: usize = 4;
+const MAX_CASES: usize = 3;
 
 /// A product, where all its gates are open.
 #[derive(Clone)]
@@ -154,7 +155,8 @@ impl<'b> Careful<'_, 'b> {
             (distant, term.gates.clone(), term.supports.clone())
         });
         let terms: Vec<_> = groups.into_iter().map(|it| self.factored(it)).collect();
-        if terms.len() <= MAX_TERMS && !terms.iter().any(Term::is_unwieldy) {
+        let cases = grouped(terms.iter().collect(), |term| term.gates.clone()).len();
+        if terms.len() <= MAX_TERMS && cases <= MAX_CASES && !terms.iter().any(Term::is_unwieldy) {
             return terms;
         }
         let supports = any_open(&terms).into_iter().collect();
