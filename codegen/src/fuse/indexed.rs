@@ -31,6 +31,12 @@ pub(crate) enum Role {
     Sort(NodeId),
 }
 
+impl Role {
+    pub fn is_unordered(&self) -> bool {
+        matches!(*self, Self::Bags { unordered, .. } if unordered)
+    }
+}
+
 /// A coordinate that a thread reads from an index.
 #[derive(Clone, Debug)]
 pub(crate) struct Pick {

@@ -17,11 +17,17 @@ use smallvec::smallvec;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+/// A matrix product has far more terms than its factors have elements. With a partial result for each
+/// tile, its scratch would outgrow them.
+const TILES_OF_A_PRODUCT: u32 = 16;
+
 /// A scratch buffer of words. For each word of each reduction it holds every row's total, and then
 /// the partial result of every tile of every row.
 pub(super) struct Workspace {
     slot: Slot,
     tiling: Tiling,
+    /// The neighbouring tiles that one team takes, and that count as one here.
+    together: u32,
     words: BTreeMap<ValueId, Range<u32>>,
     rows: Size,
     tiles: Size,
@@ -43,12 +49,19 @@ impl Workspace {
             (id, first..count)
         });
         let length = Size::from(region.space.row_length());
+        let together = match tiling.formation.across && is_product(region) {
+            true => TILES_OF_A_PRODUCT,
+            false => 1,
+        };
         let workspace = Self {
+            together,
             slot: Slot::Scratch(scratch.len()),
             tiling,
             words: words.collect(),
             rows: region.space.rows().into(),
-            tiles: length.clone().div_ceil(tiling.length()),
+            tiles: length
+                .clone()
+                .div_ceil(tiling.length() * u64::from(together)),
         };
         let is_used = if unsplit == 0 {
             Size::Fixed(1)
@@ -87,8 +100,21 @@ impl Workspace {
             self.recall(code, rows, &stages[..number]);
             rows.prepare(code, &region.needed(region.operands(stage)));
             rows.realign(code, 1, false);
-            let mut tile = rows.tile_at(code, rows.tile);
-            let partials = rows.reduce_tile(code, stage, &mut tile);
+            let first = code.mul(rows.tile, self.together);
+            let all = code.size(rows.length().div_ceil(self.tiling.length()));
+            let left = code.sub(all, first);
+            let (count, monoids) = (code.min(left, self.together), rows.monoids(stage));
+            let partials = accumulate(
+                code,
+                &monoids,
+                count,
+                self.together.into(),
+                &mut |code, nth, _| {
+                    let number = code.add(first, nth);
+                    let mut tile = rows.tile_at(code, number);
+                    rows.reduce_tile(code, stage, &mut tile)
+                },
+            );
             let totals = rows.totals(code, stage, partials);
             rows.once(code, |code| {
                 self.store(code, rows, stage, Some(rows.tile), &totals)
@@ -177,7 +203,7 @@ impl Workspace {
     fn summary(&self, work: &str, eval: Evaluator) -> String {
         format!(
             "split rows: {work} of {}, {}",
-            self.tiling.length(),
+            self.tiling.length() * u64::from(self.together),
             eval.layout.describe()
         )
     }
@@ -266,4 +292,13 @@ impl Workspace {
         }
         elements
     }
+}
+
+/// Whether neighbouring rows share a factor and only their totals are written, as in a `matmul` of
+/// any batch.
+fn is_product(region: &Region) -> bool {
+    let innermost = |run| run + 1 == region.space.runs.len();
+    let mut loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
+    region.writes_that(true).is_empty()
+        && loads.any(|load| load.varies && !load.position.depends_on(&innermost))
 }

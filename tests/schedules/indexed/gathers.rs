@@ -112,6 +112,19 @@ fn a_gather_feeds_every_method_of_reduction() {
 }
 
 #[test]
+fn a_gather_of_single_elements_fits_the_registers_of_a_row() {
+    let source = "input x: f16[2, 9]\ninput i: i64[2, n]\ndim n in [1, 16384]
+        v = cast(gather(x, 1, i), f32)
+        output y = cast(v - max(v, axis=1, keepdims=true), f16)";
+    for n in [197, 1025] {
+        Data::at(&[("n", n)])
+            .drawing("i", 0, 9)
+            .check(&on_the_simulator(source));
+    }
+    validate(&as_text(source)[2..]);
+}
+
+#[test]
 fn an_empty_axis_is_never_read() {
     for rows in ["rows", "0"] {
         let source = format!(

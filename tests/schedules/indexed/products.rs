@@ -33,6 +33,19 @@ fn matmul_at_small_and_empty_sizes() {
 }
 
 #[test]
+fn a_long_shared_axis_takes_less_scratch_than_a_factor() {
+    for target in targets() {
+        let bytes = scratch(MATMUL, target, &[("m", 1024), ("k", 16_384), ("n", 1024)]);
+        assert!(bytes.unwrap() < 4 * 1024 * 16_384);
+    }
+    // The last team has one whole tile.
+    let fixed = MATMUL
+        .replace("k, n]", "4352, 4]")
+        .replace("m, k]", "m, 4352]");
+    Data::at(&[("m", 1)]).check(&on_the_simulator(&fixed));
+}
+
+#[test]
 fn only_what_is_stored_must_keep_to_the_limit() {
     for target in targets() {
         let cube = [("m", 4096), ("k", 4096), ("n", 4096)];

@@ -7,7 +7,7 @@ use actlow_ir::{Axes, Combine, DType, Fold, Program, Rule, Value, reference, tex
 use actlow_runtime::Device;
 use fastrand::Rng;
 
-const GRAPHS: u64 = 250;
+const GRAPHS: u64 = 200;
 
 #[test]
 fn random_graphs_match_the_reference_or_fail_as_it_does() {

@@ -15,7 +15,7 @@ use super::strip::{Evaluator, Strip, contributions};
 use super::team::Team;
 use super::{Choice, Context, Draft, Grid, below};
 use crate::emit::{Code, Element, Monoid, TRUE, ZERO, accumulate};
-use crate::fuse::{Region, Role, ValueId};
+use crate::fuse::{Region, ValueId};
 use crate::kernel::{Expr, Operand};
 use crate::manifest::Size;
 use actlow_ir::{Combine, Dim, Node, Op};
@@ -28,45 +28,24 @@ pub(super) fn variants(
     value: ValueId,
     scratch: &mut Vec<Size>,
 ) -> Vec<Choice> {
-    let scalar = &Layout::scalar(cx);
-    let any = Bags::new(
-        Evaluator {
-            cx,
-            region,
-            layout: scalar,
-        },
-        value,
-    );
-    if let Role::Bags {
-        unordered: true, ..
-    } = region.space.role
-    {
-        return vec![Choice {
-            when: Size::Fixed(1),
-            kernels: unordered::kernels(&any, scratch),
-        }];
+    let scalar = Layout::scalar(cx);
+    let with = |layout| Bags::new(Evaluator { cx, region, layout }, value);
+    let (any, mut choices) = (with(&scalar), Vec::new());
+    if region.space.role.is_unordered() {
+        cx.offer(&mut choices, Size::Fixed(1), || {
+            unordered::kernels(&any, scratch)
+        });
+        return choices;
     }
-    let vector = (any.source.is_shared_by_columns())
-        .then(|| Layout::vector_for_fold(cx, region))
-        .flatten();
-    let (chunks, mut choices) = (Chunks::new(&any, scratch), Vec::new());
-    for layout in vector.iter().chain([scalar]) {
-        let bags = Bags::new(Evaluator { cx, region, layout }, value);
+    let vector = Layout::vector_for_fold(cx, region).filter(|_| any.source.is_shared_by_columns());
+    let chunks = Chunks::new(&any, scratch);
+    for bags in vector.iter().chain([&scalar]).map(with) {
+        let suits = &bags.eval.layout.condition;
         if let Some(chunks) = &chunks {
-            choices.push(Choice {
-                when: Size::all([chunks.is_used.clone(), layout.condition.clone()]),
-                kernels: chunks.kernels(&bags),
-            });
+            let when = Size::all([chunks.is_used.clone(), suits.clone()]);
+            cx.offer(&mut choices, when, || chunks.kernels(&bags));
         }
-        if chunks
-            .as_ref()
-            .is_none_or(|chunks| chunks.is_used != Size::Fixed(1))
-        {
-            choices.push(Choice {
-                when: layout.condition.clone(),
-                kernels: vec![bags.in_one_launch()],
-            });
-        }
+        cx.offer(&mut choices, suits.clone(), || vec![bags.in_one_launch()]);
     }
     choices
 }
@@ -96,16 +75,7 @@ impl<'a> Bags<'a> {
         let own = &eval.region.values[value];
         let (node, source) = (&eval.cx.graph[own.node], Source::new(eval, value));
         let tiling = match node.op {
-            _ if matches!(
-                eval.region.space.role,
-                Role::Bags {
-                    unordered: true,
-                    ..
-                }
-            ) =>
-            {
-                Tiling::across(1, 1)
-            }
+            _ if eval.region.space.role.is_unordered() => Tiling::across(1, 1),
             Op::Segments(..) if source.columns.is_one() => Tiling::along(16, 2, 1),
             Op::Segments(..) => {
                 let mut tiling = Tiling::across(4, 8);

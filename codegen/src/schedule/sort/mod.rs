@@ -37,22 +37,13 @@ pub(super) fn variants(
         .length
         .clone()
         .at_most(u64::from(sort.threads() * DEPTH));
-    let mut choices = Vec::new();
-    if is_short != Size::Fixed(0) {
-        choices.push(Choice {
-            when: is_short.clone(),
-            kernels: vec![sort.short_rows()],
-        });
-    }
-    if is_short != Size::Fixed(1) {
-        choices.push(Choice {
-            when: Size::Fixed(1),
-            kernels: sort.long_rows(&(Size::Fixed(1) - is_short), scratch),
-        });
-    }
-    for choice in &mut choices {
-        (choice.kernels).extend(region.grouping.as_ref().map(|grouping| grouping.mark(cx)));
-    }
+    let marks = region.grouping.as_ref().map(|grouping| grouping.mark(cx));
+    let marked = |kernels: Vec<Draft>| kernels.into_iter().chain(marks.clone()).collect();
+    let (is_long, mut choices) = (Size::Fixed(1) - is_short.clone(), Vec::new());
+    cx.offer(&mut choices, is_short, || marked(vec![sort.short_rows()]));
+    cx.offer(&mut choices, Size::Fixed(1), || {
+        marked(sort.long_rows(&is_long, scratch))
+    });
     choices
 }
 
