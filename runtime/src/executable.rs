@@ -102,7 +102,7 @@ impl Executable {
     /// Runs on views into the caller's `arenas`, and changes no byte outside the outputs' views.
     ///
     /// Returns the faults that the simulator saw, each counted as reaching an output. After an error
-    /// that names a bad index, the outputs hold what they would if such indices were left out.
+    /// that names a bad index, the outputs are written too: such an index has read 0 and updated nothing.
     pub fn run_in(
         &self,
         layout: &Layout,

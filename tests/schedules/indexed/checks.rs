@@ -1,11 +1,11 @@
 //! Indices that are out of range, and the status buffer that reports them.
 
 use super::{Data, as_text, on_the_simulator};
-use crate::{simulated, sizes};
+use crate::{program, simulated, sizes};
 use actlow_codegen::Manifest;
 use actlow_codegen::manifest::Status;
 use actlow_ir::{DType, Target, Tensor, reference};
-use actlow_runtime::{Error, Executable, Layout, Place};
+use actlow_runtime::{Device, Error, Executable, Layout, Place};
 
 const BAG: &str = "input w: f32[100, d]\ninput ids: i64[n]\ninput offsets: i32[bags]
     output y = embedding_bag(ids, w, offsets, mode=\"sum\")";
@@ -81,6 +81,19 @@ fn the_first_of_many_is_named_whichever_kernel_meets_it() {
             );
         }
     }
+}
+
+#[test]
+fn the_order_of_threads_does_not_change_the_error() {
+    let source = "input w: f32[9, 1]\ninput ids: i64[900]\noutput y = embedding(ids, w)";
+    let program = program(source, Target::ptx(80));
+    let shuffled = |seed| Device::sim(None).shuffling(seed).load(&program).unwrap();
+    let data = Data::at(&[]).with("ids", |at| if at < 41 { 0.0 } else { -(at as f64) });
+    assert_refused(
+        &[1, 2, 3].map(shuffled),
+        &data,
+        "ids[41] = -41 is outside 0..9",
+    );
 }
 
 #[test]

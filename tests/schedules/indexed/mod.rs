@@ -125,3 +125,22 @@ fn validate(executables: &[Executable]) {
         }
     }
 }
+
+#[test]
+fn any_size_may_be_fixed_at_zero() {
+    for (slots, n, d) in [(0, 3, 2), (3, 0, 2), (3, 2, 0)] {
+        let source = format!(
+            "input x: f32[{slots}, {d}]\ninput i: i32[{n}, 1]\ninput v: f32[{n}, {d}]
+            input offsets: i32[{slots}]
+            output a = scatter_or_drop(x, i, v, 0, reduce=\"sum\", include_self=true)
+            output b = scatter_or_drop(x, i, v, 0, reduce=\"last\")
+            output c = segments(v, offsets, 0, reduce=\"max\")
+            output e = gather_or_zero(v, sort_order(i, 0), 0)"
+        );
+        let executables = [
+            simulated(&source, Target::metal()),
+            emitted(&source, Target::wgsl()),
+        ];
+        Data::default().check(&executables);
+    }
+}

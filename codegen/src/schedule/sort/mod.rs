@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::limits::SHARED_WORDS;
 use super::strip::{Evaluator, Strip};
 use super::{Choice, Context, Draft, Grid, below};
-use crate::emit::{Code, TRUE, words};
+use crate::emit::{Code, Element, TRUE, words};
 use crate::fuse::{Region, ValueId};
 use crate::kernel::{Expr, Operand};
 use crate::manifest::{Size, Slot};
@@ -32,11 +32,8 @@ pub(super) fn variants(
 ) -> Vec<Choice> {
     let layout = &Layout::scalar(cx);
     let sort = Sort::new(Evaluator { cx, region, layout }, value);
-    let is_short = sort
-        .tiles
-        .length
-        .clone()
-        .at_most(u64::from(sort.threads() * DEPTH));
+    let longest = u64::from(sort.threads() * DEPTH);
+    let is_short = sort.tiles.length.clone().at_most(longest);
     let marks = region.grouping.as_ref().map(|grouping| grouping.mark(cx));
     let marked = |kernels: Vec<Draft>| kernels.into_iter().chain(marks.clone()).collect();
     let (is_long, mut choices) = (Size::Fixed(1) - is_short.clone(), Vec::new());
@@ -54,6 +51,16 @@ struct Sort<'a> {
     node: &'a Node,
     key: ValueId,
     tiles: Tiles,
+}
+
+/// One thread's places in a row.
+struct Share {
+    /// The row's number.
+    number: Operand,
+    row: Strip,
+    places: Vec<Place>,
+    /// One for each place.
+    strips: Vec<Strip>,
 }
 
 impl<'a> Sort<'a> {
@@ -92,48 +99,36 @@ impl<'a> Sort<'a> {
         SHARED_WORDS / self.record_words().next_power_of_two() / DEPTH
     }
 
-    fn short_rows(&self) -> Draft {
-        let (threads, length) = (self.threads(), &self.tiles.length);
-        let passes =
-            |merge: u32| Size::Fixed(u64::from(DEPTH << merge) + 1).at_most(length.clone());
-        let (mut merges, mut members) = (Size::Fixed(0), Size::Fixed(1));
-        for merge in 0..threads.ilog2() {
-            merges = merges + passes(merge);
-            members = members + passes(merge) * (1 << merge);
+    /// The threads that share a short row, the least power of two that holds it, and their logarithm.
+    fn members(&self) -> (Size, Size) {
+        let (mut members, mut merges) = (Size::Fixed(1), Size::Fixed(0));
+        for merge in 0..self.threads().ilog2() {
+            let least = Size::Fixed(u64::from(DEPTH << merge) + 1);
+            let doubles = least.at_most(self.tiles.length.clone());
+            members = members + doubles.clone() * (1 << merge);
+            merges = merges + doubles;
         }
-        let teams = self.tiles.rows.clone() * length.clone().min(1);
+        (members, merges)
+    }
+
+    fn short_rows(&self) -> Draft {
+        let (threads, (members, merges)) = (self.threads(), self.members());
+        let teams = self.tiles.rows.clone() * self.tiles.length.clone().min(1);
         let grid = Grid {
             threads,
             cluster: 1,
             groups: (teams * members).div_ceil(u64::from(threads)),
         };
         let draft = grid.kernel(self.eval.cx, |code, group| {
-            let (thread, merges) = (code.eval(Expr::Thread), code.size(merges));
-            let (number, member) = (
-                code.mad(group, threads, thread),
-                low_bits(code, thread, merges),
-            );
-            let (number, leader) = (code.shr(number, merges), code.sub(thread, member));
-            let exists = below(code, number, &self.tiles.rows, threads.into());
-            let place = |nth: u32| {
-                let ahead = code.shl(nth, merges);
-                let (column, length) = (code.add(member, ahead), code.size(length.clone()));
-                Place {
-                    slot: code.mad(leader, DEPTH, column),
-                    column,
-                    exists: code.lt(column, length),
-                }
-            };
-            let places: Vec<_> = (0..DEPTH).map(place).collect();
-            let (row, mut strips) = self.strips(code, number, exists, &places);
-            let records = self.records(code, &row, &mut strips, &places);
+            let merges = code.size(merges);
+            let mut share = self.share_of_short_row(code, group, merges);
+            let records = self.records(code, &mut share);
             let slots = Slots::sorted(code, threads, records, merges);
-            let sorted: Vec<_> = places.iter().map(|at| slots.read(code, at.slot)).collect();
+            let sorted = share.places.iter().map(|at| slots.read(code, at.slot));
+            let sorted: Vec<_> = sorted.collect();
             match &self.eval.region.grouping {
-                Some(grouping) => {
-                    self.keep(code, grouping.into(), number, &strips, &places, &sorted)
-                }
-                None => self.deliver(code, &row, &mut strips, &sorted),
+                Some(grouping) => self.keep(code, grouping.into(), &share, &sorted),
+                None => self.deliver(code, &mut share, &sorted),
             }
         });
         let kept = self.eval.region.grouping.as_ref();
@@ -165,12 +160,9 @@ impl<'a> Sort<'a> {
             let pass = radix.pass(lowest).into_iter();
             kernels.extend(pass.filter_map(|draft| draft.only_if(&is_needed)));
         }
-        kernels.extend(
-            region
-                .grouping
-                .is_none()
-                .then(|| self.write_positions(records)),
-        );
+        if region.grouping.is_none() {
+            kernels.push(self.write_positions(records));
+        }
         kernels
     }
 
@@ -183,7 +175,7 @@ impl<'a> Sort<'a> {
         };
         let zeros = match source {
             DType::F16 | DType::Bf16 if key.ty.dtype.is_float() => {
-                (source.epsilon() / DType::F32.epsilon()).log2() as u32
+                ((source.epsilon() / DType::F32.epsilon()) as u32).ilog2()
             }
             _ => 0,
         };
@@ -197,9 +189,9 @@ impl<'a> Sort<'a> {
 
     fn make_records(&self, records: Records) -> Draft {
         let draft = self.tiles.kernel(self.eval.cx, |code, tile| {
-            let (row, mut strips) = self.strips(code, tile.row, TRUE, &tile.places);
-            let made = self.records(code, &row, &mut strips, &tile.places);
-            self.keep(code, records, tile.row, &strips, &tile.places, &made);
+            let mut share = self.share(code, tile.row, TRUE, tile.places.clone());
+            let made = self.records(code, &mut share);
+            self.keep(code, records, &share, &made);
         });
         Draft {
             summary: "radix sort: the keys".into(),
@@ -210,9 +202,9 @@ impl<'a> Sort<'a> {
 
     fn write_positions(&self, records: Records) -> Draft {
         let draft = self.tiles.kernel(self.eval.cx, |code, tile| {
-            let (row, mut strips) = self.strips(code, tile.row, TRUE, &tile.places);
+            let mut share = self.share(code, tile.row, TRUE, tile.places.clone());
             let sorted = tile.load(code, records);
-            self.deliver(code, &row, &mut strips, &sorted);
+            self.deliver(code, &mut share, &sorted);
         });
         Draft {
             summary: "radix sort: the positions".into(),
@@ -221,78 +213,98 @@ impl<'a> Sort<'a> {
         }
     }
 
-    fn strips(
+    fn share_of_short_row(&self, code: &mut Code, group: Operand, merges: Operand) -> Share {
+        let (thread, length) = (
+            code.eval(Expr::Thread),
+            code.size(self.tiles.length.clone()),
+        );
+        let member = low_bits(code, thread, merges);
+        let (leader, among_all) = (
+            code.sub(thread, member),
+            code.mad(group, self.threads(), thread),
+        );
+        let number = code.shr(among_all, merges);
+        let exists = below(code, number, &self.tiles.rows, self.threads().into());
+        let place = |nth: u32| {
+            let ahead = code.shl(nth, merges);
+            let column = code.add(member, ahead);
+            Place {
+                slot: code.mad(leader, DEPTH, column),
+                column,
+                exists: code.lt(column, length),
+            }
+        };
+        let places = (0..DEPTH).map(place).collect();
+        self.share(code, number, exists, places)
+    }
+
+    fn share(
         &self,
         code: &mut Code,
         number: Operand,
         exists: Operand,
-        places: &[Place],
-    ) -> (Strip, Vec<Strip>) {
-        let row = self.eval.row_for(code, (number, 1, exists), &[self.key]);
-        let strip = |at: &Place| {
-            self.eval
-                .strip(code, Some(&row), &[at.column], 1, at.exists)
-        };
-        let strips = places.iter().map(strip).collect();
-        (row, strips)
+        places: Vec<Place>,
+    ) -> Share {
+        let eval = self.eval;
+        let row = eval.row_for(code, (number, 1, exists), &[self.key]);
+        let strip = |at: &Place| eval.strip(code, Some(&row), &[at.column], 1, at.exists);
+        Share {
+            number,
+            strips: places.iter().map(strip).collect(),
+            row,
+            places,
+        }
     }
 
     /// The record at each place, which is the largest possible where there is no element. Makes the
     /// reports of the checks on the way.
-    fn records(
-        &self,
-        code: &mut Code,
-        row: &Strip,
-        strips: &mut [Strip],
-        places: &[Place],
-    ) -> Vec<Entry> {
-        let (eval, needed) = (self.eval, self.eval.region.needed([self.key]));
+    fn records(&self, code: &mut Code, share: &mut Share) -> Vec<Entry> {
+        let (eval, row) = (self.eval, Some(&share.row));
+        let needed = eval.region.needed([self.key]);
         let reports = || (eval.region.writes.iter()).filter(|write| write.slot == Slot::Status);
         let last = vec![u32::MAX.into(); self.record_words() as usize];
-        eval.fetch(code, strips, &needed, true);
+        eval.fetch(code, &mut share.strips, &needed, true);
         let record = |(strip, place): (&mut Strip, &Place)| {
-            let made = code.or_else(strip.guard, &last, |code| {
-                eval.compute(code, Some(row), strip, &needed);
-                reports().for_each(|write| eval.store(code, Some(row), strip, write));
-                let element = &eval.lanes_of(code, Some(row), strip, self.key)[0];
-                let key = if let Some(extent) = self.extent() {
-                    let extent = code.size(extent);
-                    smallvec![code.min(element[0], extent)]
-                } else {
-                    let descending =
-                        matches!(self.node.op, Op::ArgSort { descending, .. } if descending);
-                    code.sort_key(self.key_node().ty.dtype, element, descending)
-                };
-                [place.column].into_iter().chain(key).collect()
-            });
-            Entry::from(made)
+            Entry::from(code.or_else(strip.guard, &last, |code| {
+                eval.compute(code, row, strip, &needed);
+                reports().for_each(|write| eval.store(code, row, strip, write));
+                let element = &eval.lanes_of(code, row, strip, self.key)[0];
+                [&[place.column], &self.key_of(code, element)[..]].concat()
+            }))
         };
-        strips.iter_mut().zip(places).map(record).collect()
+        share
+            .strips
+            .iter_mut()
+            .zip(&share.places)
+            .map(record)
+            .collect()
     }
 
-    fn keep(
-        &self,
-        code: &mut Code,
-        records: Records,
-        row: Operand,
-        strips: &[Strip],
-        places: &[Place],
-        own: &[Entry],
-    ) {
+    fn key_of(&self, code: &mut Code, element: &Element) -> Element {
+        if let Some(extent) = self.extent() {
+            let extent = code.size(extent);
+            return smallvec![code.min(element[0], extent)];
+        }
+        let descending = matches!(self.node.op, Op::ArgSort { descending, .. } if descending);
+        code.sort_key(self.key_node().ty.dtype, element, descending)
+    }
+
+    /// Stores the thread's `own` records.
+    fn keep(&self, code: &mut Code, records: Records, share: &Share, own: &[Entry]) {
         let length = code.size(self.tiles.length.clone());
-        for ((strip, place), record) in strips.iter().zip(places).zip(own) {
-            let index = code.mad(row, length, place.column);
+        for ((strip, place), record) in share.strips.iter().zip(&share.places).zip(own) {
+            let index = code.mad(share.number, length, place.column);
             code.when(strip.guard, |code| records.store(code, index, record));
         }
     }
 
-    /// Writes the position in each of the `sorted` records as the argsort's element in its strip.
-    fn deliver(&self, code: &mut Code, row: &Strip, strips: &mut [Strip], sorted: &[Entry]) {
+    /// Writes the position in each of the `sorted` records as the argsort's element at its place.
+    fn deliver(&self, code: &mut Code, share: &mut Share, sorted: &[Entry]) {
         let writes = || (self.eval.region.writes.iter()).filter(|write| write.value == self.value);
-        for (strip, record) in strips.iter_mut().zip(sorted) {
+        for (strip, record) in share.strips.iter_mut().zip(sorted) {
             strip.values[self.value] = vec![smallvec![record[0]]];
             code.when(strip.guard, |code| {
-                writes().for_each(|write| self.eval.store(code, Some(row), strip, write));
+                writes().for_each(|write| self.eval.store(code, Some(&share.row), strip, write));
             });
         }
     }

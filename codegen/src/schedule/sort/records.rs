@@ -69,6 +69,7 @@ pub(super) struct Tile {
     pub places: Vec<Place>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Place {
     /// Its number among the group's.
     pub slot: Operand,
