@@ -118,7 +118,11 @@ fn judging() -> check::Options<'static> {
 }
 
 /// A witness counts only once the scheduled kernels have faulted on it.
-fn faults_in_simulator(program: &Program, inputs: &[Tensor], habits: Option<u64>) -> bool {
+pub(crate) fn faults_in_simulator(
+    program: &Program,
+    inputs: &[Tensor],
+    habits: Option<u64>,
+) -> bool {
     let run = Device::sim(habits)
         .load(program)
         .and_then(|kernels| kernels.run(inputs));

@@ -24,17 +24,20 @@
 //! | make a graph | [`Builder`], [`text::parse`] |
 //! | judge it, or compile it | [`check`], [`lower`], [`explain`] |
 //! | mend a graph file in place | [`stabilize`] |
+//! | do the same to a whole ONNX model | the `model` module |
 //! | measure its error | [`sweep`] |
 //! | compute it | [`reference::evaluate`], [`run`], [`bench()`] |
 //! | show a finding as a compiler would | [`Diagnostic`] |
 //!
-//! The default features build the command (`cli`) and the hosts for real devices (`wgpu`, `cuda`).
-//! A compiler that only lowers needs none of them.
+//! The default features build the command (`cli`), the reader of models (`onnx`) and the hosts for
+//! real devices (`wgpu`, `cuda`). A compiler that only lowers needs none of them.
 
 mod compile;
 mod diagnostic;
 mod execute;
 mod explain;
+#[cfg(feature = "onnx")]
+pub mod model;
 mod stabilize;
 pub mod sweep;
 

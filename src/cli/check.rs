@@ -10,12 +10,12 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    graph: GraphFile,
+    pub graph: GraphFile,
     #[command(flatten)]
-    targets: Targets,
+    pub targets: Targets,
     /// Real data to try as well: an .npz with an array for each input
     #[arg(long, value_name = "NPZ")]
-    inputs: Option<PathBuf>,
+    pub inputs: Option<PathBuf>,
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

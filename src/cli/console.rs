@@ -1,6 +1,7 @@
 //! What a command says: its report on standard output, and its diagnostics on standard error.
 
 use actlow::{Diagnostic, Error, Level, Origin, Source};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value as Json, json};
 use std::cell::{OnceCell, RefCell};
 use std::io::{ErrorKind, Write};
@@ -150,6 +151,14 @@ impl Console {
         let _ = self.report("", json!({ "error": json }));
         Status::Failure
     }
+}
+
+/// A bar on standard error, if that is a terminal, which goes when it is dropped.
+pub fn progress_bar(steps: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left");
+    ProgressBar::new(steps)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear)
 }
 
 /// Rows of cells, with the columns aligned.

@@ -7,16 +7,22 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 pub fn read_graph(path: &Path) -> Result<String, Error> {
-    if let Some(format @ ("onnx" | "mlir")) =
-        path.extension().and_then(|extension| extension.to_str())
-    {
-        let error = Error::new(format!(
-            "cannot read `{}`: .{format} files are not supported",
-            path.display()
-        ));
-        return Err(error.with_help("write the computation as a .graph file"));
-    }
-    fs::read_to_string(path).map_err(|error| cannot("read", path, error))
+    let (cause, help) = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("onnx") if cfg!(feature = "onnx") => (
+            "this command takes no model",
+            "`check`, `stabilize`, `run` and `lower` do, and `lower` writes each region as a .graph file",
+        ),
+        Some("onnx") => (
+            "actlow was built without its `onnx` feature",
+            "build it with the default features",
+        ),
+        Some("mlir") => (
+            ".mlir files are not supported",
+            "write the computation as a .graph file",
+        ),
+        _ => return fs::read_to_string(path).map_err(|error| cannot("read", path, error)),
+    };
+    Err(cannot("read", path, cause).with_help(help))
 }
 
 pub fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -36,9 +42,9 @@ pub fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
 
 /// Replaces several files, in order, and makes the folders that they need. None is replaced until
 /// all are ready.
-pub fn write_all(files: &[(PathBuf, String)]) -> Result<(), Error> {
+pub fn write_all(files: &[(PathBuf, impl AsRef<[u8]>)]) -> Result<(), Error> {
     let mut made = Vec::new();
-    let mut stage = |path: &Path, contents: &str| {
+    let mut stage = |path: &Path, contents: &[u8]| {
         let folders: Vec<_> = path
             .ancestors()
             .skip(1)
@@ -48,10 +54,10 @@ pub fn write_all(files: &[(PathBuf, String)]) -> Result<(), Error> {
             fs::create_dir(folder)?;
             made.push(folder.to_owned());
         }
-        Staged::new(path, contents.as_bytes())
+        Staged::new(path, contents)
     };
     let staged = files.iter().map(|(path, contents)| {
-        stage(path, contents).map_err(|error| cannot("write", path, error))
+        stage(path, contents.as_ref()).map_err(|error| cannot("write", path, error))
     });
     let staged = staged.collect::<Result<Vec<_>, _>>().inspect_err(|_| {
         for folder in made.iter().rev() {

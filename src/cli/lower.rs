@@ -6,22 +6,22 @@ use crate::options::{GraphFile, Targets};
 use crate::verdicts::{self, Verdicts};
 use actlow::{Diagnostic, Error, Form, Level, Lowered, Manifest, Options, Target, Verdict};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-const MANIFEST: &str = "manifest.json";
+pub const MANIFEST: &str = "manifest.json";
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    graph: GraphFile,
+    pub graph: GraphFile,
     /// The folder for the kernels and manifest.json; with several targets, each gets a folder in it
     #[arg(short, long, value_name = "DIR")]
-    output: PathBuf,
+    pub output: PathBuf,
     #[command(flatten)]
-    targets: Targets,
+    pub targets: Targets,
     /// Write nothing, and exit with 1, unless every target is proved
     #[arg(long)]
-    require_proof: bool,
+    pub require_proof: bool,
     /// What to write
     #[arg(long, value_parser = ["kernel"], default_value = "kernel")]
     emit: String,
@@ -40,16 +40,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
-    let mut options = Options::default();
-    options.name = args
-        .graph
-        .file
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into();
-    options.in_place.clone_from(&args.in_place);
-    options.subgroups = args.subgroups;
+    let options = args.options();
     let targets = args.targets.all();
     let lower = |target| Ok((target, actlow::lower_with(&graph, target, &options)?));
     let results = targets
@@ -138,7 +129,21 @@ pub fn budget_note(target: &Target, lowered: &Lowered) -> Vec<Diagnostic> {
 }
 
 impl Args {
-    fn folder(&self, target: &Target, targets: usize) -> PathBuf {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.name = self
+            .graph
+            .file
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into();
+        options.in_place.clone_from(&self.in_place);
+        options.subgroups = self.subgroups;
+        options
+    }
+
+    pub fn folder(&self, target: &Target, targets: usize) -> PathBuf {
         if targets == 1 {
             self.output.clone()
         } else {
@@ -149,39 +154,33 @@ impl Args {
     /// Each manifest comes after the files that it names.
     fn files(&self, results: &[(&Target, Lowered)]) -> Result<Vec<(PathBuf, String)>, Error> {
         let mut files = Vec::new();
-        for (
-            target,
-            Lowered {
-                manifest, sources, ..
-            },
-        ) in results
-        {
-            let folder = self.folder(target, results.len());
-            files.extend(
-                manifest
-                    .kernels
-                    .iter()
-                    .zip(sources)
-                    .map(|(entry, text)| (folder.join(&entry.file), text.clone())),
-            );
-            files.push((folder.join(MANIFEST), pretty(manifest)?));
+        for (target, lowered) in results {
+            files.extend(kernel_files(&self.folder(target, results.len()), lowered)?);
         }
-        if results.len() > 1 {
-            let entry = |(target, _): &(&Target, _)| {
-                (
-                    target.name.clone(),
-                    json!(format!("{}/{MANIFEST}", target.name)),
-                )
-            };
-            let targets: serde_json::Map<_, _> = results.iter().map(entry).collect();
-            let index = json!({ "version": Manifest::VERSION, "targets": targets });
-            files.push((self.output.join(MANIFEST), pretty(&index)?));
-        }
+        files.extend(self.index(&self.targets.all())?);
         Ok(files)
+    }
+
+    /// The manifest that lists the targets' own, if there are several.
+    pub fn index(&self, targets: &[Target]) -> Result<Option<(PathBuf, String)>, Error> {
+        let entry =
+            |Target { name, .. }: &Target| (name.clone(), json!(format!("{name}/{MANIFEST}")));
+        let entries: serde_json::Map<_, _> = targets.iter().map(entry).collect();
+        let index = pretty(&json!({ "version": Manifest::VERSION, "targets": entries }))?;
+        Ok((targets.len() > 1).then(|| (self.output.join(MANIFEST), index)))
     }
 }
 
-fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {
+/// The kernels, and then their manifest.
+pub fn kernel_files(folder: &Path, lowered: &Lowered) -> Result<Vec<(PathBuf, String)>, Error> {
+    let kernels = lowered.manifest.kernels.iter().zip(&lowered.sources);
+    let kernels = kernels.map(|(entry, text)| (folder.join(&entry.file), text.clone()));
+    Ok(kernels
+        .chain([(folder.join(MANIFEST), pretty(&lowered.manifest)?)])
+        .collect())
+}
+
+pub fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {
     let text = serde_json::to_string_pretty(json).map_err(|error| Error::new(error.to_string()))?;
     Ok(text + "\n")
 }

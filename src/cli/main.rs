@@ -7,6 +7,8 @@ mod explain;
 mod files;
 mod fmt;
 mod lower;
+#[cfg(feature = "onnx")]
+mod model;
 mod npz;
 mod options;
 mod run;
@@ -57,6 +59,10 @@ enum Command {
 
 impl Command {
     fn run(self, console: &Console) -> Outcome {
+        #[cfg(feature = "onnx")]
+        if let Some(outcome) = model::run(&self, console) {
+            return outcome;
+        }
         match self {
             Self::Check(args) => check::run(&args, console),
             Self::Lower(args) => lower::run(&args, console),

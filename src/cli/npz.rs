@@ -2,7 +2,7 @@
 
 use crate::console::Console;
 use crate::files::{self, cannot};
-use actlow::{DType, Error, Graph, Input, Tensor};
+use actlow::{DType, Error, Graph, Origin, Tensor};
 use npyz::half::f16;
 use npyz::npz::{NpzArchive, file_name_from_array_name};
 use npyz::zip::{self, write::FileOptions};
@@ -11,21 +11,41 @@ use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Write};
 use std::path::Path;
 
+/// An input's name, its type and its place.
+type Wanted<'a> = (&'a str, DType, Origin);
+
+fn wanted(graph: &Graph) -> impl Iterator<Item = Wanted<'_>> {
+    let inputs = graph.inputs().iter();
+    inputs.map(|input| {
+        (
+            input.name.as_str(),
+            input.ty.dtype,
+            graph[input.node].origin,
+        )
+    })
+}
+
 /// The data for every input of `graph`, in the order declared.
 pub fn read_all(path: &Path, graph: &Graph, console: &Console) -> Result<Vec<Tensor>, Error> {
-    let mut archive = Archive::open(path)?;
-    let read = |input| {
-        archive
-            .input(input, graph, console)?
-            .ok_or_else(|| archive.lacks(input, graph))
-    };
-    let inputs = graph
-        .inputs()
-        .iter()
-        .map(read)
-        .collect::<Result<Vec<_>, _>>()?;
+    let inputs = read_named(path, wanted(graph), console)?;
     graph.bind(&inputs)?;
     Ok(inputs)
+}
+
+/// The data for each of `inputs`.
+pub fn read_named<'a>(
+    path: &Path,
+    inputs: impl Iterator<Item = Wanted<'a>>,
+    console: &Console,
+) -> Result<Vec<Tensor>, Error> {
+    let mut archive = Archive::open(path)?;
+    inputs
+        .map(|input| {
+            archive
+                .input(input, console)?
+                .ok_or_else(|| archive.lacks(input))
+        })
+        .collect()
 }
 
 /// The data for each input that the file has an array for.
@@ -35,25 +55,32 @@ pub fn read_some(
     console: &Console,
 ) -> Result<Vec<Option<Tensor>>, Error> {
     let mut archive = Archive::open(path)?;
-    graph
-        .inputs()
-        .iter()
-        .map(|input| archive.input(input, graph, console))
+    wanted(graph)
+        .map(|input| archive.input(input, console))
         .collect()
 }
 
 /// Writes each output under its name.
 pub fn write(path: &Path, graph: &Graph, outputs: &[Tensor]) -> Result<(), Error> {
+    let names = graph.outputs().iter().map(|output| output.name.as_str());
+    write_named(path, names.zip(outputs.iter().map(encode)))
+}
+
+/// Writes the contents of each `.npy` file under its name.
+pub fn write_named<'a>(
+    path: &Path,
+    arrays: impl Iterator<Item = (&'a str, io::Result<Vec<u8>>)>,
+) -> Result<(), Error> {
     let encode = || -> io::Result<Vec<u8>> {
         let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
-        for (output, tensor) in graph.outputs().iter().zip(outputs) {
-            let npy = encode(tensor)?;
+        for (name, npy) in arrays {
+            let npy = npy?;
             // No date, so that equal results give equal files.
             let options = FileOptions::default()
                 .last_modified_time(zip::DateTime::default())
                 .compression_method(zip::CompressionMethod::Stored)
                 .large_file(npy.len() >= u32::MAX as usize);
-            archive.start_file(file_name_from_array_name(&output.name), options)?;
+            archive.start_file(file_name_from_array_name(name), options)?;
             archive.write_all(&npy)?;
         }
         Ok(archive.finish()?.into_inner())
@@ -81,42 +108,35 @@ impl<'p> Archive<'p> {
 
     fn input(
         &mut self,
-        input: &Input,
-        graph: &Graph,
+        (name, dtype, origin): Wanted<'_>,
         console: &Console,
     ) -> Result<Option<Tensor>, Error> {
-        let Input { name, ty, node, .. } = input;
-        let unreadable = |error| {
-            cannot(&format!("read `{name}` from"), self.path, error).at(graph[*node].origin)
-        };
+        let unreadable =
+            |error| cannot(&format!("read `{name}` from"), self.path, error).at(origin);
         let Some((stored, tensor)) = self.array(name).map_err(unreadable)? else {
             return Ok(None);
         };
-        if tensor.dtype() == ty.dtype {
+        if tensor.dtype() == dtype {
             return Ok(Some(tensor));
         }
-        let mismatch = format!(
-            "`{name}` is declared {}, but its data is {stored}",
-            ty.dtype
-        );
-        if let Some(value) = tensor.values().find(|&value| !fits(value, ty.dtype)) {
+        let mismatch = format!("`{name}` is declared {dtype}, but its data is {stored}");
+        if let Some(value) = tensor.values().find(|&value| !fits(value, dtype)) {
             let shown = if value.abs() < 1e15 {
                 value.to_string()
             } else {
                 format!("{value:.3e}")
             };
             return Err(
-                Error::new(format!("{mismatch} and holds {shown}, which does not fit"))
-                    .at(graph[*node].origin),
+                Error::new(format!("{mismatch} and holds {shown}, which does not fit")).at(origin),
             );
         }
-        let converted = Tensor::from_values(ty.dtype, tensor.shape(), tensor.values())?;
+        let converted = Tensor::from_values(dtype, tensor.shape(), tensor.values())?;
         let rounded = tensor
             .values()
             .zip(converted.values())
             .filter(|&(old, new)| old != new && !old.is_nan())
             .count();
-        match (rounded, ty.dtype, tensor.dtype()) {
+        match (rounded, dtype, tensor.dtype()) {
             (0, DType::Bf16, DType::F32) => {}
             (0, ..) => console.note(format!("{mismatch}; it converts exactly")),
             _ => console.note(format!(
@@ -142,7 +162,7 @@ impl<'p> Archive<'p> {
         decode(NpyFile::new(&npy[..])?).map(Some)
     }
 
-    fn lacks(&self, input: &Input, graph: &Graph) -> Error {
+    fn lacks(&self, (name, _, origin): Wanted<'_>) -> Error {
         let mut names: Vec<_> = self.arrays.array_names().collect();
         names.sort_unstable();
         let holds = if names.is_empty() {
@@ -150,16 +170,11 @@ impl<'p> Archive<'p> {
         } else {
             format!("`{}`", names.join("`, `"))
         };
-        Error::new(format!(
-            "`{}` has no array `{}`",
-            self.path.display(),
-            input.name
-        ))
-        .at(graph[input.node].origin)
-        .with_help(format!(
-            "it holds {holds}; name one with `numpy.savez(file, {}=...)`",
-            input.name
-        ))
+        Error::new(format!("`{}` has no array `{name}`", self.path.display()))
+            .at(origin)
+            .with_help(format!(
+                "it holds {holds}; name one with `numpy.savez(file, {name}=...)`"
+            ))
     }
 }
 
@@ -197,6 +212,10 @@ fn decode(npy: NpyFile<&[u8]>) -> io::Result<(String, Tensor)> {
         (TypeChar::Uint, 1) => (DType::I64, row_major(npy, |x: u8| long(x.into()))?),
         (TypeChar::Uint, 2) => (DType::I64, row_major(npy, |x: u16| long(x.into()))?),
         (TypeChar::Uint, 4) => (DType::I64, row_major(npy, |x: u32| long(x.into()))?),
+        (TypeChar::Uint, 8) => (
+            DType::I64,
+            row_major(npy, |x: u64| long(x.try_into().unwrap_or(i64::MAX)))?,
+        ),
         _ => return Err(unsupported()),
     };
     let name = match dtype {
@@ -232,7 +251,7 @@ fn row_major<T: npyz::Deserialize + Copy, const N: usize>(
 }
 
 /// NumPy has no bf16, so that travels as f32.
-fn encode(tensor: &Tensor) -> io::Result<Vec<u8>> {
+pub fn encode(tensor: &Tensor) -> io::Result<Vec<u8>> {
     let kind = match tensor.dtype() {
         DType::Bf16 => {
             let widened = Tensor::from_values(DType::F32, tensor.shape(), tensor.values());
@@ -242,14 +261,21 @@ fn encode(tensor: &Tensor) -> io::Result<Vec<u8>> {
         dtype if dtype.is_float() => "<f",
         _ => "<i",
     };
-    let stored = format!("{kind}{}", tensor.dtype().bytes())
-        .parse()
-        .map_err(io::Error::other)?;
-    let shape: Vec<_> = tensor.shape().iter().map(|&size| size as u64).collect();
+    npy(
+        &format!("{kind}{}", tensor.dtype().bytes()),
+        tensor.shape(),
+        tensor.bytes(),
+    )
+}
+
+/// An `.npy` file of elements whose type NumPy calls `stored`.
+pub fn npy(stored: &str, shape: &[usize], elements: &[u8]) -> io::Result<Vec<u8>> {
+    let stored = stored.parse().map_err(io::Error::other)?;
+    let shape: Vec<_> = shape.iter().map(|&size| size as u64).collect();
     let header = npyz::WriteOptions::new_header_only()
         .dtype(npyz::DType::Plain(stored))
         .shape(&shape);
     let mut npy = header.writer(Vec::new()).write_header_only()?;
-    npy.extend(tensor.bytes());
+    npy.extend(elements);
     Ok(npy)
 }

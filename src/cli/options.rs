@@ -9,14 +9,14 @@ use std::str::FromStr;
 /// A graph file, and the promises that the command line adds to it.
 #[derive(clap::Args)]
 pub struct GraphFile {
-    /// The .graph file
+    /// The .graph file, or for check, lower, run and stabilize an .onnx model
     pub file: PathBuf,
     /// Promise that an input keeps to a range, in place of the file's promise
     #[arg(long = "range", value_name = "X=LO..HI")]
-    ranges: Vec<Bounds<f64>>,
+    pub ranges: Vec<Bounds<f64>>,
     /// Promise that a named dimension keeps to a range, or has one size
     #[arg(long = "dim", value_name = "N=LO..HI")]
-    dims: Vec<Bounds<u64>>,
+    pub dims: Vec<Bounds<u64>>,
 }
 
 impl GraphFile {
@@ -38,10 +38,10 @@ impl GraphFile {
 
 /// `name=lo..hi` or `name=value`.
 #[derive(Clone)]
-struct Bounds<T> {
-    name: String,
-    lo: T,
-    hi: T,
+pub struct Bounds<T> {
+    pub name: String,
+    pub lo: T,
+    pub hi: T,
 }
 
 impl<T: FromStr<Err: std::fmt::Display>> FromStr for Bounds<T> {

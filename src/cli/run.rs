@@ -10,25 +10,25 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    graph: GraphFile,
+    pub graph: GraphFile,
     /// An .npz with an array for each input
     #[arg(long, value_name = "NPZ")]
-    inputs: Option<PathBuf>,
+    pub inputs: Option<PathBuf>,
     /// The .npz to write, with an array for each output
     #[arg(short, long, value_name = "NPZ")]
-    output: PathBuf,
+    pub output: PathBuf,
     /// What computes it
     #[arg(long, default_value = "sim")]
-    device: DeviceName,
+    pub device: DeviceName,
     #[command(flatten)]
-    targets: Targets,
+    pub targets: Targets,
     #[command(flatten)]
-    form: FormChoice,
+    pub form: FormChoice,
     #[command(flatten)]
-    subgroups: Subgroups,
+    pub subgroups: Subgroups,
     /// Have the simulator err, round and regroup as the target permits, in a way that the seed fixes
     #[arg(long, value_name = "SEED")]
-    habits: Option<u64>,
+    pub habits: Option<u64>,
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
@@ -46,15 +46,24 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     actlow::broken_promises(&graph, &inputs)?
         .iter()
         .for_each(|warning| console.say(warning));
-    let (outputs, mut json) = match &device {
+    let (outputs, json) = match &device {
         Some(device) => on_device(args, device, &graph, &inputs, console)?,
         None => on_reference(args, &graph, &inputs, console)?,
     };
     npz::write(&args.output, &graph, &outputs)?;
+    let names = graph.outputs().iter().map(|output| output.name.as_str());
+    report(names.zip(&outputs), json, console)
+}
 
+/// Describes each output, beside what `json` says of the run.
+pub fn report<'a>(
+    outputs: impl Iterator<Item = (&'a str, &'a Tensor)>,
+    mut json: Json,
+    console: &Console,
+) -> Outcome {
     let (mut rows, mut described) = (Vec::new(), Vec::new());
-    for (output, tensor) in graph.outputs().iter().zip(&outputs) {
-        let (name, dtype, shape) = (&output.name, tensor.dtype(), tensor.shape());
+    for (name, tensor) in outputs {
+        let (dtype, shape) = (tensor.dtype(), tensor.shape());
         let nonfinite = tensor.values().filter(|value| !value.is_finite()).count();
         let remark = if nonfinite == 0 {
             String::new()

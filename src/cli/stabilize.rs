@@ -12,12 +12,12 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    graph: GraphFile,
+    pub graph: GraphFile,
     /// The .graph file to write, which may be the same one
     #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    pub output: PathBuf,
     #[command(flatten)]
-    targets: Targets,
+    pub targets: Targets,
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

@@ -5,7 +5,7 @@ use crate::files;
 use crate::options::{DeviceName, FormChoice, GraphFile, Targets};
 use actlow::sweep::{Accuracy, Coverage, Example, Panel, Sweep};
 use actlow::{Device, Error, Form, Target};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 
@@ -90,10 +90,7 @@ fn measure(
         .flat_map(|&form| targets.iter().map(move |target| (target, form)));
     let executables = subjects.map(|(target, form)| sweep.load(device, target, form));
     let executables = executables.collect::<Result<Vec<_>, _>>()?;
-    let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%, {eta} left");
-    let bar = ProgressBar::new(sweep.batches())
-        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-        .with_finish(ProgressFinish::AndClear);
+    let bar = crate::console::progress_bar(sweep.batches());
     Ok(sweep.run(&executables, || bar.inc(1))?)
 }
 

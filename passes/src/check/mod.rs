@@ -25,7 +25,7 @@ mod tests;
 mod trial;
 mod witness;
 
-pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number};
+pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number, numbers};
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};

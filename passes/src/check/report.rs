@@ -181,7 +181,8 @@ pub fn number<S: serde::Serializer>(x: &f64, serializer: S) -> Result<S::Ok, S::
     }
 }
 
-pub(super) fn numbers<S: serde::Serializer>(all: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+/// Writes each of several as [`number`] does.
+pub fn numbers<S: serde::Serializer>(all: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
     #[derive(Serialize)]
     struct Number(#[serde(serialize_with = "number")] f64);
     serializer.collect_seq(all.iter().copied().map(Number))

@@ -1,0 +1,148 @@
+//! What each primitive means: real arithmetic, for which `f64` stands.
+
+use super::{Array, Id, Library, Net, Op, count, kernels};
+use actlow_ir::{DType, Error, Func, reference};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+impl Net {
+    /// Computes a known value, from those `at_hand` or else from the start.
+    pub(super) fn value(&self, id: Id, at_hand: &FxHashMap<Id, Array>) -> Result<Array, Error> {
+        let (mut pending, mut needed) = (vec![id], BTreeSet::new());
+        let mut uses = FxHashMap::<Id, usize>::default();
+        while let Some(next) = pending.pop() {
+            *uses.entry(next).or_default() += 1;
+            if !at_hand.contains_key(&next) && needed.insert(next) {
+                pending.extend(&self[next].args);
+            }
+        }
+        let mut made = FxHashMap::<Id, Array>::default();
+        let mut take = |made: &mut FxHashMap<Id, Array>, id: Id| {
+            let array = at_hand.get(&id).unwrap_or_else(|| &made[&id]).clone();
+            if *uses.entry(id).and_modify(|left| *left -= 1).or_default() == 0 {
+                made.remove(&id);
+            }
+            array
+        };
+        for next in needed {
+            let args: Vec<_> = self[next]
+                .args
+                .iter()
+                .map(|&arg| take(&mut made, arg))
+                .collect();
+            made.insert(next, self.apply(next, &args)?);
+        }
+        Ok(take(&mut made, id))
+    }
+
+    /// Computes one node from its operands.
+    pub(super) fn apply(&self, id: Id, args: &[Array]) -> Result<Array, Error> {
+        self.compute(id, args).map_err(|mut error| {
+            if let Some(index) = &mut error.index {
+                index.name = self.describe(self[id].args[1]);
+                error.message = index.to_string();
+            }
+            self.blame(id, error)
+        })
+    }
+
+    fn compute(&self, id: Id, args: &[Array]) -> Result<Array, Error> {
+        let (node, open) = (&self[id], || {
+            Error::new("its result depends on what is not known")
+        });
+        let (shape, dtype) = (self.fixed_shape(id).ok_or_else(open)?, node.ty.dtype);
+        let from = node.args.first().map_or(dtype, |&arg| self.dtype(arg));
+        match &node.op {
+            Op::Const(array) | Op::Input(_, Some(array)) => return Ok(array.clone()),
+            Op::Reshape => return Ok(args[0].reshaped(shape)),
+            Op::Cast if dtype.is_float() => return Ok(args[0].clone()),
+            _ if count(&shape) > reference::MAX_ELEMENTS => {
+                return Err(Error::new(format!(
+                    "{} has more than the limit of 2^27 elements",
+                    node.ty
+                )));
+            }
+            _ if count(&shape) == 0 => return Ok(Array::new(shape, Vec::new())),
+            _ => {}
+        }
+        let mut values = match &node.op {
+            Op::Iota => (0..shape[0]).map(|position| position as f64).collect(),
+            Op::Map(Func::Keep) => kernels::each(args, &shape, |[x, ..]| dtype.round(x)),
+            Op::Map(func) => kernels::each(args, &shape, |args| func.eval(args)),
+            Op::Cast => kernels::each(args, &shape, |[x, ..]| cast(x, from, dtype)),
+            Op::Library(function)
+                if dtype.is_int() && args[args.len() - 1].values().contains(&0.0) =>
+            {
+                return Err(Error::new(
+                    format!("an integer {function:?} divides by 0").to_lowercase(),
+                ));
+            }
+            Op::Library(function) => {
+                kernels::each(args, &shape, |[a, b, _]| function.eval(dtype.round(a), b))
+            }
+            Op::Reduce(fold, axes) => {
+                kernels::reduce(&args[0], *axes, fold.func(), fold.identity())
+            }
+            Op::Product(axes) => kernels::reduce(&args[0], *axes, Func::Mul, 1.0),
+            Op::Scan { axis, exclusive } => {
+                kernels::lines(&args[0], *axis, |line| accumulate(line, *exclusive))
+            }
+            Op::Order { axis, descending } => {
+                kernels::lines(&args[0], *axis, |line| order(line, *descending))
+            }
+            Op::MatMul { transposed } => kernels::matmul(&args[0], &args[1], *transposed, &shape),
+            Op::Locate(indexing) => kernels::locate(*indexing, args[0].shape(), &args[1])?,
+            Op::Scatter(combine) => kernels::scatter(*combine, &args[0], &args[1], &args[2]),
+            op if op.is_layout() => kernels::moved(op, args, &shape)?,
+            _ => return Err(open()),
+        };
+        if dtype.is_int() {
+            values
+                .iter_mut()
+                .for_each(|x| *x = cast(*x, DType::F64, dtype));
+        }
+        Ok(Array::new(shape, values))
+    }
+}
+
+/// Between floats a cast changes nothing. To an integer, it acts on the operand rounded to its type.
+pub(super) fn cast(x: f64, from: DType, to: DType) -> f64 {
+    match to {
+        _ if to.is_float() => x,
+        DType::I32 if x.is_finite() => f64::from(from.round(x) as i64 as i32),
+        _ => to.round(from.round(x)),
+    }
+}
+
+impl Library {
+    fn eval(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Quotient => (a - a % b) / b,
+            Self::Modulo if a % b * b < 0.0 => a % b + b,
+            Self::Remainder | Self::Modulo => a % b,
+            Self::Round => a.round_ties_even(),
+            Self::Atan => libm::atan(a),
+        }
+    }
+}
+
+fn accumulate(line: &mut [f64], exclusive: bool) {
+    let mut total = 0.0;
+    for x in line {
+        let before = total;
+        total += *x;
+        *x = if exclusive { before } else { total };
+    }
+}
+
+fn order(line: &mut [f64], descending: bool) {
+    let key = |x: f64| if x.is_nan() { f64::NAN } else { x + 0.0 };
+    let mut positions = Vec::from_iter(0..line.len());
+    positions.sort_by(|&a, &b| {
+        let rising = key(line[a]).total_cmp(&key(line[b]));
+        if descending { rising.reverse() } else { rising }
+    });
+    line.iter_mut()
+        .zip(positions)
+        .for_each(|(x, position)| *x = position as f64);
+}

@@ -1,0 +1,101 @@
+//! The commands on an `.onnx` file.
+
+mod check;
+mod lower;
+mod run;
+mod stabilize;
+
+use crate::Command;
+use crate::console::{Console, Outcome};
+use crate::files::cannot;
+use crate::npz;
+use crate::options::{Bounds, GraphFile};
+use actlow::model::Model;
+use actlow::{Diagnostic, Error, Level, Origin, Tensor};
+use std::fs;
+use std::path::Path;
+
+/// Runs `command` if it is one that takes a model, and its file is one.
+pub fn run(command: &Command, console: &Console) -> Option<Outcome> {
+    let is_model = |file: &GraphFile| {
+        file.file
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+    };
+    Some(match command {
+        Command::Check(args) if is_model(&args.graph) => check::run(args, console),
+        Command::Lower(args) if is_model(&args.graph) => lower::run(args, console),
+        Command::Run(args) if is_model(&args.graph) => run::run(args, console),
+        Command::Stabilize(args) if is_model(&args.graph) => stabilize::run(args, console),
+        _ => return None,
+    })
+}
+
+/// Reads the model, and adds the command line's promises.
+fn load(file: &GraphFile) -> Result<Model, Error> {
+    let path = &file.file;
+    let bytes = fs::read(path).map_err(|error| cannot("read", path, error))?;
+    let mut model = Model::read(bytes, |location| external_data(folder(path), location))
+        .map_err(|error| cannot("read", path, error))?;
+    for Bounds { name, lo, hi } in &file.ranges {
+        model.promise(name, *lo, *hi)?;
+    }
+    for Bounds { name, lo, hi } in &file.dims {
+        model.promise_dim(name, *lo..=*hi)?;
+    }
+    Ok(model)
+}
+
+fn folder(file: &Path) -> &Path {
+    file.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
+}
+
+/// Reads a plain file that, once links are followed, lies in the model's folder.
+fn external_data(folder: &Path, location: &str) -> Result<Vec<u8>, Error> {
+    let failed = |cause: &dyn std::fmt::Display| {
+        Error::new(format!("its external data `{location}` {cause}"))
+    };
+    let unreadable = |error: std::io::Error| failed(&format!("cannot be read: {error}"));
+    let path = folder.join(location).canonicalize().map_err(unreadable)?;
+    if !path.starts_with(folder.canonicalize().map_err(unreadable)?) {
+        return Err(failed(&"is a link that leads outside the model's folder"));
+    }
+    if !path.is_file() {
+        return Err(failed(&"is not a file"));
+    }
+    fs::read(path).map_err(unreadable)
+}
+
+/// The data for every input of `model`, in the order declared.
+fn read_inputs(path: &Path, model: &Model, console: &Console) -> Result<Vec<Tensor>, Error> {
+    let wanted = model
+        .inputs()
+        .iter()
+        .map(|input| (input.name.as_str(), input.format.dtype(), Origin::default()));
+    let tensors = npz::read_named(path, wanted, console)?;
+    for (input, tensor) in model.inputs().iter().zip(&tensors) {
+        if let Some(value) = tensor
+            .values()
+            .find(|&value| !input.admitted.contains(value))
+        {
+            let warning = Diagnostic::new(
+                Level::Warning,
+                format!("`{}` holds {value}, which is outside its range", input.name),
+            );
+            console.say(&warning.with_note("no proof covers this run"));
+        }
+    }
+    Ok(tensors)
+}
+
+/// Says which ranges are guesses.
+fn note_assumptions(model: &Model, console: &Console) {
+    for input in model.inputs().iter().filter(|input| input.is_assumed) {
+        console.note(format!(
+            "`{}` is taken to hold 0 or 1; `--range` says otherwise",
+            input.name
+        ));
+    }
+}

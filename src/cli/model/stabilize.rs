@@ -1,0 +1,85 @@
+//! `actlow stabilize model.onnx`
+
+use super::check::Reports;
+use super::folder;
+use crate::console::{Console, Outcome, Status, counted};
+use crate::files::{self, cannot};
+use crate::stabilize::Args;
+use actlow::model::{self, Model, Replacement, Stabilized};
+use actlow::{Error, Level};
+use serde_json::json;
+use std::fs;
+use std::path::Path;
+
+pub fn run(args: &Args, console: &Console) -> Outcome {
+    let (original, targets) = (super::load(&args.graph)?, args.targets.all());
+    super::note_assumptions(&original, console);
+    let Stabilized {
+        model,
+        replacements,
+        ..
+    } = model::stabilize(&original, &targets)?;
+    let reports = model::check(&model, &targets, None, |_, _| {})?;
+    write(&model, &args.output)?;
+
+    let reports = Reports(targets.iter().zip(&reports).collect());
+    reports
+        .diagnostics(Level::Warning)
+        .iter()
+        .for_each(|diagnostic| console.say(diagnostic));
+    let nodes: Vec<_> = replacements
+        .iter()
+        .flat_map(|replacement| &replacement.nodes)
+        .collect();
+    let rewrites = |Replacement {
+                        nodes, rewrites, ..
+                    }: &Replacement| {
+        Vec::from_iter(
+            rewrites
+                .iter()
+                .map(|rewrite| json!({ "rule": rewrite.rule, "node": nodes[0] })),
+        )
+    };
+    let mut json = reports.json();
+    json["replaced"] = json!(nodes);
+    json["replacements"] = json!(replacements);
+    json["rewrites"] = replacements.iter().flat_map(rewrites).collect();
+    let replaced = format!(
+        "replaced {} in {}",
+        counted(nodes.len(), "node", "nodes"),
+        counted(replacements.len(), "place", "places")
+    );
+    console.report(&format!("{replaced}\n{}", reports.summary()), json)?;
+    Ok(Status::Success)
+}
+
+/// Writes the model, and beside it each file of external data that is not there yet.
+fn write(model: &Model, path: &Path) -> Result<(), Error> {
+    let mut all = Vec::new();
+    for (location, contents) in model.external_data() {
+        let copy = folder(path).join(location);
+        match fs::read(&copy) {
+            _ if copy
+                .canonicalize()
+                .is_ok_and(|copy| path.canonicalize().is_ok_and(|path| path == copy)) =>
+            {
+                return Err(cannot("write", path, "it holds the model's external data"));
+            }
+            Ok(existing) if existing == contents => {}
+            Ok(_) => {
+                return Err(cannot(
+                    "write",
+                    &copy,
+                    "the model needs its external data there, and another file has that name",
+                ));
+            }
+            Err(_) => all.push((copy, contents)),
+        }
+    }
+    let bytes = model.to_bytes();
+    if all.is_empty() {
+        return files::write(path, &bytes);
+    }
+    all.push((path.into(), &bytes));
+    files::write_all(&all)
+}

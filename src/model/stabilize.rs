@@ -1,0 +1,328 @@
+//! Mends a model for other runtimes, which will run it as written.
+
+use super::survey::{Survey, Trouble};
+use super::{Model, execute};
+use crate::{Error, Graph, Interval, Rewrite, Target, Tensor};
+use actlow_import::net::{self, Id, Weights};
+use actlow_import::onnx::{Excerpt, Patch, Source};
+use actlow_passes::expand;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// A cure can widen the ranges after it, and so bring another fault to light.
+const MOST_ROUNDS: usize = 8;
+
+/// A model after [`stabilize`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stabilized {
+    /// The new model.
+    pub model: Model,
+    /// What changed.
+    pub replacements: Vec<Replacement>,
+}
+
+/// Some nodes that were given a stable form.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Replacement {
+    /// Their names in the model before.
+    pub nodes: Vec<String>,
+    /// How the form was made.
+    pub method: Method,
+    /// The stabiliser's rules that led to it.
+    pub rewrites: Vec<Rewrite>,
+}
+
+/// A way to mend some nodes, in the order tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// The same nodes compute in `f32`.
+    Widened,
+    /// A node is given a harmless operand where a `Where` discards its result.
+    Guarded,
+    /// The stabiliser chose another formula.
+    Rewritten,
+}
+
+/// Replaces the fewest nodes that leave fewer doubts on `targets`, and leaves all else as it is.
+/// Doing it again changes nothing.
+pub fn stabilize(model: &Model, targets: &[Target]) -> Result<Stabilized, Error> {
+    let mut stabilized = Stabilized {
+        model: model.clone(),
+        replacements: Vec::new(),
+    };
+    let mut clinic = Clinic {
+        targets,
+        forms: HashMap::new(),
+        doubts: HashMap::new(),
+    };
+    for _ in 0..MOST_ROUNDS {
+        let (patches, replacements): (Vec<_>, Vec<_>) = clinic
+            .round(&Source::of(&stabilized.model)?)?
+            .into_iter()
+            .unzip();
+        if patches.is_empty() {
+            break;
+        }
+        stabilized.model = stabilized.model.patched(&patches)?;
+        stabilized.replacements.extend(replacements);
+    }
+    Ok(stabilized)
+}
+
+/// Another spelling of an excerpt.
+#[derive(Clone)]
+struct Form {
+    model: Model,
+    method: Method,
+    rewrites: Vec<Rewrite>,
+}
+
+struct Clinic<'a> {
+    targets: &'a [Target],
+    /// The stabiliser's forms for each graph and target, which like layers share.
+    forms: HashMap<String, Vec<Form>>,
+    doubts: HashMap<String, usize>,
+}
+
+impl Clinic<'_> {
+    /// A cure for each doubted site that has one, short of two that overlap.
+    fn round(&mut self, source: &Source<'_>) -> Result<Vec<(Patch, Replacement)>, Error> {
+        let (net, steps, mut weights) = (&source.net, &source.steps, Weights::default());
+        let surveys: Vec<_> = self
+            .targets
+            .iter()
+            .map(|target| Survey::of(net, steps, target, &mut weights, || {}))
+            .collect::<Result<_, _>>()?;
+        // By step and site, a target for each doubt.
+        let mut doubted = BTreeMap::<usize, BTreeMap<usize, Vec<usize>>>::new();
+        for (target, survey) in surveys.iter().enumerate() {
+            for (step, trouble) in &survey.trouble {
+                let Trouble::Region(_, doubts) = trouble else {
+                    continue;
+                };
+                let ids = doubts
+                    .iter()
+                    .map(|&(position, _)| steps[*step].nodes[position]);
+                for site in ids
+                    .filter(|&id| !survey.is_echo(net, *step, id))
+                    .filter_map(|id| net.site(id))
+                {
+                    doubted
+                        .entry(*step)
+                        .or_default()
+                        .entry(site)
+                        .or_default()
+                        .push(target);
+                }
+            }
+        }
+        let ranges = |id: Id| {
+            surveys
+                .iter()
+                .map(|survey| survey.ranges[id])
+                .reduce(Interval::hull)
+                .unwrap_or(Interval::ALL)
+        };
+        let (mut cures, mut treated) = (Vec::new(), BTreeSet::new());
+        for (&step, doubts) in &doubted {
+            let formulas = source.formulas(&steps[step]);
+            for &site in doubts.keys() {
+                let mut windows = Source::windows(&formulas, site);
+                windows.retain(|window| !window.iter().any(|site| treated.contains(site)));
+                if let Some((window, excerpt, form)) =
+                    self.best(source, site, windows, doubts, &ranges)
+                {
+                    let changed = window
+                        .iter()
+                        .zip(excerpt.keeps(&form.model))
+                        .filter(|&(_, is_kept)| !is_kept);
+                    let nodes = changed
+                        .map(|(&site, _)| net.sites[site].name.clone())
+                        .collect();
+                    cures.push((
+                        excerpt.patch(&form.model),
+                        Replacement {
+                            nodes,
+                            method: form.method,
+                            rewrites: form.rewrites,
+                        },
+                    ));
+                    treated.extend(window);
+                }
+            }
+        }
+        Ok(cures)
+    }
+
+    /// The first form that leaves no doubt in its window, or else the one that removes the most.
+    fn best(
+        &mut self,
+        source: &Source<'_>,
+        site: usize,
+        windows: Vec<Vec<usize>>,
+        doubts: &BTreeMap<usize, Vec<usize>>,
+        ranges: &dyn Fn(Id) -> Interval,
+    ) -> Option<(Vec<usize>, Excerpt, Form)> {
+        let (mut best, mut most) = (None, 0);
+        for window in windows {
+            let Some(excerpt) = source.excerpt(&window, ranges) else {
+                continue;
+            };
+            let doubters: Vec<_> = window
+                .iter()
+                .filter_map(|site| doubts.get(site))
+                .flatten()
+                .copied()
+                .collect();
+            let position = window.iter().position(|&other| other == site).unwrap_or(0);
+            let simple = [
+                (excerpt.widened(), Method::Widened),
+                (excerpt.guarded(position), Method::Guarded),
+            ];
+            let simple = simple.into_iter().filter_map(|(model, method)| {
+                Some(Form {
+                    model: model?,
+                    method,
+                    rewrites: Vec::new(),
+                })
+            });
+            let (mut forms, mut chosen) = (Vec::from_iter(simple).into_iter(), None);
+            let mut unasked = BTreeSet::from_iter(doubters.iter().copied()).into_iter();
+            let mut left = usize::MAX;
+            while left > 0 {
+                let Some(form) = forms.next() else {
+                    let Some(target) = unasked.next() else { break };
+                    forms = self.rewritten(&excerpt, &self.targets[target]).into_iter();
+                    continue;
+                };
+                left = self.doubts(&form.model);
+                let gain = doubters.len().saturating_sub(left);
+                if gain > most || left == 0 {
+                    (chosen, most) = (Some(form), gain);
+                }
+            }
+            best = chosen.map(|form| (window, excerpt, form)).or(best);
+            if left == 0 {
+                break;
+            }
+        }
+        best
+    }
+
+    /// The stabiliser's forms that ONNX can spell, and that the reference finds equal.
+    fn rewritten(&mut self, excerpt: &Excerpt, target: &Target) -> Vec<Form> {
+        let Some(graph) = excerpt.graph() else {
+            return Vec::new();
+        };
+        let key = format!(
+            "{}{}{}",
+            target.name,
+            super::survey::identity(&graph),
+            excerpt.identity()
+        );
+        let known = self.forms.entry(key).or_insert_with(|| {
+            let (graphs, rewrites) = stable_forms(&graph, target).unwrap_or_default();
+            let models = graphs.iter().filter_map(|graph| excerpt.spelled(graph));
+            let models = models.filter(|model| agree(&excerpt.model, model).unwrap_or(false));
+            models
+                .map(|model| Form {
+                    model,
+                    method: Method::Rewritten,
+                    rewrites: rewrites.clone(),
+                })
+                .collect()
+        });
+        known
+            .iter()
+            .map(|form| Form {
+                model: excerpt.adopt(&form.model),
+                ..form.clone()
+            })
+            .collect()
+    }
+
+    /// The doubts about a small model, summed over the targets. One that cannot be read has all.
+    fn doubts(&mut self, model: &Model) -> usize {
+        let count = || {
+            let net = model
+                .net()
+                .ok()
+                .filter(|net| net.sites.iter().all(|site| site.unread.is_none()))?;
+            let (steps, mut weights) = (net.steps(), Weights::default());
+            let on = |target| {
+                Some(
+                    Survey::of(&net, &steps, target, &mut weights, || {})
+                        .ok()?
+                        .doubts(),
+                )
+            };
+            self.targets.iter().map(on).sum::<Option<usize>>()
+        };
+        *self
+            .doubts
+            .entry(format!("{model:?}"))
+            .or_insert_with(|| count().unwrap_or(usize::MAX))
+    }
+}
+
+/// Forms of `graph`, each harder to read than the one before, and the rules behind them.
+fn stable_forms(graph: &Graph, target: &Target) -> Result<(Vec<Graph>, Vec<Rewrite>), Error> {
+    let lowered = actlow_passes::lower(graph, target)?;
+    let guarded = lowered.stable.clone();
+    // ONNX has no `log1p`, `expm1` or `erfc`, and neither has this target.
+    let spelled = expand::as_written(&guarded, &Target::metal_safe())?
+        .graph()
+        .clone();
+    let mut forms = vec![
+        lowered.stable,
+        guarded,
+        spelled,
+        lowered.program.graph().clone(),
+    ];
+    forms.dedup();
+    Ok((forms, lowered.rewrites))
+}
+
+/// Whether two small models agree on the reference, on data of a few magnitudes.
+fn agree(original: &Model, form: &Model) -> Result<bool, Error> {
+    /// The size of a named dimension.
+    const SIZE: usize = 5;
+    let mut random = fastrand::Rng::with_seed(0);
+    for scale in [0.01, 1.0, 25.0] {
+        let mut draw = |input: &super::Input| {
+            let sizes = input.shape.iter().flatten().flatten();
+            let shape: Vec<_> = sizes
+                .map(|dim| dim.as_fixed().map_or(SIZE, |size| size as usize))
+                .collect();
+            let Interval { lo, hi } = input.admitted;
+            let limits = Interval::new(
+                if lo < 0.0 { -scale } else { 0.0 },
+                if hi > 0.0 { scale } else { 0.0 },
+            );
+            let values = (0..shape.iter().product())
+                .map(|_| limits.lo + random.f64() * (limits.hi - limits.lo));
+            Tensor::from_values(input.format.dtype(), &shape, values)
+        };
+        let inputs: Vec<_> = original
+            .inputs()
+            .iter()
+            .map(&mut draw)
+            .collect::<Result<_, _>>()?;
+        let [right, got] =
+            [original, form].map(|model| net::Run::reference(&model.net_on(&inputs)?));
+        let differs = |(got, right): (&Tensor, &Tensor)| {
+            got.shape() != right.shape()
+                || got
+                    .values()
+                    .zip(right.values())
+                    .any(|(got, right)| right.is_finite() && execute::differs(got, right))
+        };
+        if got?.iter().zip(&right?).any(differs) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
