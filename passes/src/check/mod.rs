@@ -20,6 +20,7 @@ mod report;
 mod safe;
 mod search;
 mod simplify;
+mod steer;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -98,7 +99,8 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
     let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
     if !proof.doubts.is_empty() {
-        let hits = Search::new(program, &proof.doubts).run(&mut prover, options.inputs);
+        let hits =
+            Search::new(program, &proof.doubts).run(&mut prover, &judge.rows, options.inputs);
         (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
         if options.safe_ranges {
             safe_ranges = safe::safe_ranges(program);

@@ -1,8 +1,10 @@
 //! Looks for inputs at which a program faults.
 
+use super::axes::Rows;
 use super::draw::{self, Draws, Tried, decimals};
 use super::padded::{Index, position};
 use super::prover::Prover;
+use super::steer::steer;
 use super::trial::{Data, Element, Runner, Trial};
 use super::{Doubt, HARMLESS};
 use actlow_ir::target::Fault;
@@ -144,6 +146,8 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     /// The most ops whose faults are followed up.
     const MOST_HITS: usize = 12;
+    /// The most doubts that each get data of their own.
+    const MOST_PURSUED: usize = 4;
     const MIXTURES: usize = 400;
     const HABITS: u64 = 24;
 
@@ -157,8 +161,14 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Tries `given` and then its own draws. Habits are tried only if the default machine never faults.
-    pub fn run(mut self, prover: &mut Prover<'_>, given: Option<&[actlow_ir::Tensor]>) -> Vec<Hit> {
+    /// Tries `given` and then its own draws. Habits are tried only if the default machine never
+    /// faults, and steering only if no machine does.
+    pub fn run(
+        mut self,
+        prover: &mut Prover<'_>,
+        rows: &Rows<'_>,
+        given: Option<&[actlow_ir::Tensor]>,
+    ) -> Vec<Hit> {
         let graph = self.program.graph();
         let Some(default) = Runner::new(self.program, None).map(Rc::new) else {
             return Vec::new();
@@ -189,6 +199,15 @@ impl<'a> Search<'a> {
                 self.attempt_mixtures(&runner, &mut draws, Self::MIXTURES / 10);
             }
         }
+        self.budget = budget(graph) / 2;
+        for doubt in self.doubts.iter().take(Self::MOST_PURSUED) {
+            if self.hits.is_empty()
+                && let Some(data) = steer(graph, rows, &default, doubt, &mut self.budget)
+            {
+                self.budget = budget(graph);
+                self.attempt(&default, &data);
+            }
+        }
         self.hits
     }
 
@@ -210,7 +229,7 @@ impl<'a> Search<'a> {
     fn suspects(&self, prover: &mut Prover<'_>, draws: &Draws<'_>) -> Vec<Data> {
         let inputs = self.program.graph().inputs();
         let mut all = Vec::new();
-        for doubt in self.doubts.iter().take(4) {
+        for doubt in self.doubts.iter().take(Self::MOST_PURSUED) {
             let mut tries = vec![Vec::new(); inputs.len()];
             for (input, range) in prover.suspects(doubt.node) {
                 let (x, ulp) = (range.hi, inputs[input].ty.dtype.ulp(range.hi));

@@ -319,6 +319,21 @@ fn narrow_faults_are_found() {
     );
 }
 
+#[test]
+fn faults_that_no_draw_hits_are_steered_to() {
+    let rows = "input x: f32[r, 8] in [-10, 50]; input z: f32[r, 8] in [-10, 10]";
+    for formula in [
+        "1 / (sum(x, @) - 5)",
+        "1e-9 * exp(2 * slice(x, 1, 5, 6) - 2 * slice(x, 1, 3, 4) - 25)",
+        "sqrt(sum(x * x, @) + sum(z * z, @) - 2 * sum(x * z, @))",
+    ] {
+        expect(
+            Verdict::Refuted,
+            &[("ptx", &format!("{rows}; output y = {formula}"))],
+        );
+    }
+}
+
 /// A sharper checker shows up as a change here.
 #[test]
 fn what_is_safe_and_not_proved() {

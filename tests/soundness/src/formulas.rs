@@ -11,6 +11,7 @@
 //! | `%` | mostly `@`, and anew at each use other axes |
 //! | `M` | `max`, or sometimes `min` |
 //! | `I`, `J` | the positions along `#`, and along the other axis |
+//! | `Q` | an index, which may be out of range |
 //! | `?` | a comparison |
 
 /// Functions of each element.
@@ -148,6 +149,11 @@ pub const SQUARE: &[&str] = &[
     "sum(transpose(exp(A - M(X, %)), perm=[1, 0]), %)",
     "sum(exp(transpose(A - M(X, %), perm=[1, 0])), %)",
     "sum(transpose(softmax(A, axis=#), perm=[1, 0]), %)",
+    "matmul(A, B)",
+    "matmul(softmax(A, axis=#), B)",
+    "attention(A, B, C, causal=true)",
+    "embedding_bag(reshape(argsort(B, axis=1), [9]), A, iota([3], 0) * 2, mode=\"sum\")",
+    "embedding_bag(reshape(argsort(B, axis=1), [9]), A, iota([3], 0) * 0, mode=\"max\")",
     "max(where(transpose(I ? J, perm=[1, 0]), A, -inf), %)",
 ];
 
@@ -255,4 +261,23 @@ pub const CURVES: &[&str] = &[
     "(exp(A) - exp(-A)) / (exp(A) + P * exp(-A))",
     "exp(A) / (1 + exp(A)) ** 2",
     "A ** 3 / (A * A + P)",
+];
+
+/// Ops that data steers, and draws.
+pub const STEERED: &[&str] = &[
+    "gather(A, #, argsort(B, axis=#))",
+    "gather(A * K, #, argsort(B, axis=#)) - A * K",
+    "exp(gather(A, #, argsort(B, axis=#)) - M(A, %))",
+    "gather_or_zero(log(A), Q, #)",
+    "gather_or_zero(1 / A, Q, #)",
+    "1 / gather_or_zero(A, Q, #)",
+    "scatter_or_drop(B, Q, A, #, \"sum\", include_self=true)",
+    "scatter_or_drop(B, Q, A, #, \"prod\", include_self=true)",
+    "scatter_or_drop(B, Q, A, #, \"M\")",
+    "scatter_or_drop(B, Q, A, #, \"last\")",
+    "scatter_reduce(B, #, argsort(C, axis=#), A, \"mean\")",
+    "cross_entropy(A, argmax(B, axis=1))",
+    "A * uniform([R, N], 7, dtype=T)",
+    "log(1 - uniform([R, N], 7, dtype=T)) - A",
+    "gumbel_softmax(A, 7, tau=P, axis=#)",
 ];

@@ -39,7 +39,7 @@ pub fn random(rng: &mut Rng) -> String {
         draft.input("z", true);
     }
     for _ in 0..draft.rng.usize(1..=4) {
-        let family = match draft.rng.u8(..20) {
+        let family = match draft.rng.u8(..21) {
             0 | 1 if draft.is_square() => SQUARE,
             2..5 => ROWS,
             5..8 => IDIOMS,
@@ -47,6 +47,7 @@ pub fn random(rng: &mut Rng) -> String {
             9 => CHOICES,
             10 => MASKS,
             11 => EDGES,
+            12 => STEERED,
             _ => ELEMENTWISE,
         };
         draft.step(family);
@@ -140,6 +141,8 @@ impl<'r> Draft<'r> {
             '?' => comparison.into(),
             'I' => format!("iota([{rows}, {columns}], {axis})"),
             'J' => format!("iota([{rows}, {columns}], {})", 1 - axis),
+            'Q' if rng.bool() => format!("cast(clamp({c}, -2, 6), i32)"),
+            'Q' => format!("iota([{rows}, {columns}], {}) - 1", rng.u8(..2)),
             '#' => axis.to_string(),
             '%' if rng.u8(..6) == 0 => {
                 format!("axis={}, keepdims=true", pick(rng, &["0", "1", "[0, 1]"]))

@@ -65,6 +65,36 @@ pub struct Trial {
     pub outputs: Vec<Padded<Element>>,
     /// The ops that faulted on sound operands, on a target where no fault is harmless.
     pub fatal: BTreeMap<NodeId, Fault>,
+    /// How near the watched op came to its aim. Only the order of these means anything.
+    pub nearness: f64,
+}
+
+impl Trial {
+    /// Whether a fault did harm.
+    pub fn is_spoiled(&self) -> bool {
+        let mut elements = self.outputs.iter().flat_map(|output| &output.values);
+        !self.fatal.is_empty() || elements.any(|element| element.cause.is_some())
+    }
+}
+
+/// What would bring an op nearer to a fault.
+#[derive(Clone, Copy)]
+pub enum Aim {
+    LargeResult,
+    SmallDivisor,
+    LowOperand,
+    HighOperand,
+}
+
+impl Aim {
+    fn nearness(self, operands: &[Element], result: f64) -> f64 {
+        match (self, operands) {
+            (Self::SmallDivisor, [.., divisor]) => -divisor.value.abs(),
+            (Self::LowOperand, [first, ..]) => -first.value,
+            (Self::HighOperand, [first, ..]) => first.value,
+            _ => result.abs(),
+        }
+    }
 }
 
 /// A program as one machine's compiler leaves it.
@@ -127,12 +157,24 @@ impl Runner {
     /// Runs on `data`, and takes the number of elements computed from `budget`. Gives up if that is
     /// more than it holds, or if a launch would refuse the data.
     pub fn run(&self, data: &Data, budget: &mut usize) -> Option<Trial> {
+        self.watch(data, budget, None)
+    }
+
+    /// Runs as [`Runner::run`] does, and measures how near an op of the program comes to an aim.
+    pub fn watch(
+        &self,
+        data: &Data,
+        budget: &mut usize,
+        watched: Option<(NodeId, Aim)>,
+    ) -> Option<Trial> {
         let graph = self.arranged.program.graph();
         let mut run = Run {
             runner: self,
             graph,
             data,
             fatal: BTreeMap::new(),
+            watched,
+            nearness: f64::NEG_INFINITY,
         };
         let resolve = |shape: &Vec<Dim>| {
             let size = |dim: &Dim| usize::try_from(dim.resolve(&data.sizes)?).ok();
@@ -159,6 +201,7 @@ impl Runner {
         Some(Trial {
             outputs: outputs.collect(),
             fatal: run.fatal,
+            nearness: run.nearness,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! The elements of each op's result, and the faults that spoil them.
 
-use super::{Data, Element, Runner};
+use super::{Aim, Data, Element, Runner};
 use crate::check::axes::kept_by_reshape;
 use crate::check::harmless_near;
 use crate::check::padded::{Index, Padded, count, offset, position, with};
@@ -14,6 +14,8 @@ pub struct Run<'a> {
     pub graph: &'a Graph,
     pub data: &'a Data,
     pub fatal: BTreeMap<NodeId, Fault>,
+    pub watched: Option<(NodeId, Aim)>,
+    pub nearness: f64,
 }
 
 pub type Args<'a> = [&'a Padded<Element>];
@@ -208,6 +210,9 @@ impl Run<'_> {
         operands: &[Element],
     ) -> Element {
         let source = self.runner.arranged.source(id);
+        if let Some((_, aim)) = self.watched.filter(|&(node, _)| node == source) {
+            self.nearness = self.nearness.max(aim.nearness(operands, outcome.value));
+        }
         let inherited = operands.iter().find_map(|operand| operand.cause);
         let own = outcome.fault.filter(|_| inherited.is_none());
         if let Some(fault) = own.filter(|_| !self.runner.machine.target().defines_non_finite) {
