@@ -1,5 +1,6 @@
 //! From a graph to a verdict, and to kernels.
 
+use crate::execute::run_program;
 use crate::{
     Device, Error, Finding, Graph, Kind, Manifest, Options, Report, Rewrite, Target, Tensor,
     Verdict,
@@ -123,8 +124,6 @@ pub(crate) fn faults_in_simulator(
     inputs: &[Tensor],
     habits: Option<u64>,
 ) -> bool {
-    let run = Device::sim(habits)
-        .load(program)
-        .and_then(|kernels| kernels.run(inputs));
+    let run = run_program(program, &Device::sim(habits), inputs);
     run.is_ok_and(|run| !run.faults.is_empty())
 }

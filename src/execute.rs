@@ -4,6 +4,7 @@ use crate::{
     Builder, DType, Device, Diagnostic, Error, Form, Graph, Input, Level, Run, RunError, Sizes,
     Target, Tensor, Timing, Type,
 };
+use actlow_ir::Program;
 use actlow_runtime::draw_inputs;
 
 /// Every benchmark draws the same data.
@@ -20,7 +21,16 @@ pub fn run(
     device: &Device,
     inputs: &[Tensor],
 ) -> Result<Run, RunError> {
-    device.load(&form.program(graph, target)?)?.run(inputs)
+    run_program(&form.program(graph, target)?, device, inputs)
+}
+
+pub(crate) fn run_program(
+    program: &Program,
+    device: &Device,
+    inputs: &[Tensor],
+) -> Result<Run, RunError> {
+    let sizes = program.graph().bind(inputs)?;
+    device.load_for(program, sizes)?.run(inputs)
 }
 
 /// The time of a graph, beside the least that its memory traffic allows.

@@ -12,7 +12,7 @@ pub mod write;
 pub use kernel::Kernel;
 pub use manifest::Manifest;
 
-use actlow_ir::{Error, Graph, Program};
+use actlow_ir::{Error, Graph, Program, Sizes};
 use schedule::{Context, Limits, VECTOR_BYTES};
 
 /// Choices that the graph does not make.
@@ -30,6 +30,9 @@ pub struct Options {
     /// slow, no proof covers it, and it exists only to show what the fixed order prevents.
     #[doc(hidden)]
     pub unordered: bool,
+    /// Builds only the kernels that dense tensors of these sizes need, which is several times quicker.
+    /// A launch that needs others is refused.
+    pub only_for: Option<Sizes>,
 }
 
 /// The kernels of one program. The three lists of kernels are in the same order.
@@ -71,7 +74,7 @@ pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
         }
     }
     let mut scratch = fused.scratch;
-    let context = Context::new(program, limits);
+    let context = Context::new(program, limits, options.only_for.as_ref());
     let steps = fused
         .regions
         .iter()

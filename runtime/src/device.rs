@@ -4,7 +4,7 @@ use crate::sim::Simulator;
 use crate::{Error, Executable};
 use actlow_codegen::Options;
 use actlow_ir::target::Machine;
-use actlow_ir::{Program, Target};
+use actlow_ir::{Program, Sizes, Target};
 
 /// Something that runs kernels.
 #[derive(Clone, Debug)]
@@ -99,6 +99,13 @@ impl Device {
     /// Compiles `program` for this device.
     pub fn load(&self, program: &Program) -> Result<Executable, Error> {
         self.load_with(program, &Options::default())
+    }
+
+    /// Compiles only what `program` needs to run on dense tensors of these sizes.
+    pub fn load_for(&self, program: &Program, sizes: Sizes) -> Result<Executable, Error> {
+        let mut options = Options::default();
+        options.only_for = Some(sizes);
+        self.load_with(program, &options)
     }
 
     /// Compiles `program` for this device, with `options`.

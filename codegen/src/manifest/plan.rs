@@ -88,7 +88,9 @@ impl Launch<'_> {
         for step in &self.manifest.steps {
             let conditions = self.values(step.variants.iter().map(|variant| &variant.when))?;
             let chosen = conditions.iter().position(|&holds| holds != 0);
-            for &kernel in &step.variants[chosen.ok_or_else(malformed)?].kernels {
+            let chosen =
+                chosen.ok_or_else(|| Error::new("no kernel suits these sizes and views"))?;
+            for &kernel in &step.variants[chosen].kernels {
                 let entry = self.manifest.kernels.get(kernel).ok_or_else(malformed)?;
                 let groups = [self.word(&entry.groups[0])?, self.word(&entry.groups[1])?];
                 if groups.contains(&0) {

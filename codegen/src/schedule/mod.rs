@@ -26,7 +26,7 @@ use crate::emit::{Body, Code, TRUE};
 use crate::fuse::{Kind, Region, Role, ValueId, Write};
 use crate::kernel::{Expr, Operand};
 use crate::manifest::{Size, Slot};
-use actlow_ir::{Dim, Fold, Func, Graph, NodeId, Op, Program, Target, Type};
+use actlow_ir::{Dim, Fold, Func, Graph, NodeId, Op, Program, Sizes, Target, Type};
 use layout::Access;
 use std::collections::BTreeMap;
 
@@ -68,16 +68,19 @@ pub(crate) struct Context<'a> {
     infinite: Vec<bool>,
     /// The checks of indices, in the order of the status buffer.
     checks: Vec<NodeId>,
+    /// The sizes of the one launch, on dense tensors, that the kernels are for.
+    only_for: Option<&'a Sizes>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(program: &'a Program, limits: Limits) -> Self {
+    pub fn new(program: &'a Program, limits: Limits, only_for: Option<&'a Sizes>) -> Self {
         Self {
             graph: program.graph(),
             target: program.target(),
             limits,
             infinite: may_be_infinite(program.graph()),
             checks: Vec::from_iter(program.graph().checks().into_iter().map(|(node, _)| node)),
+            only_for,
         }
     }
 
@@ -112,10 +115,33 @@ impl<'a> Context<'a> {
         choices
     }
 
+    /// The value that `size` has at every launch that the kernels are for, if there is one.
+    fn foresee(&self, size: &Size) -> Option<u64> {
+        let row_length = |slot| {
+            let node = match slot {
+                Slot::Input(index) => self.graph.inputs()[index].node,
+                Slot::Output(index) => self.graph.outputs()[index].node,
+                _ => return None,
+            };
+            self.graph[node]
+                .ty
+                .shape
+                .last()
+                .map_or(Some(1), |dim| dim.resolve(self.only_for?))
+        };
+        size.eval(&|leaf| match (leaf, self.only_for?) {
+            (Size::Offset(_), _) => Some(0),
+            (&Size::RowStride(slot), _) => row_length(slot),
+            (Size::Dim(name), sizes) => sizes.get(name).copied(),
+            _ => None,
+        })
+    }
+
     /// Adds a variant to `choices`, and builds its kernels, unless no host would ever choose it.
     fn offer(&self, choices: &mut Vec<Choice>, when: Size, kernels: impl FnOnce() -> Vec<Draft>) {
-        let is_shadowed = |earlier: &Choice| earlier.when == when || earlier.when == Size::Fixed(1);
-        if when != Size::Fixed(0) && !choices.iter().any(is_shadowed) {
+        let is_shadowed =
+            |earlier: &Choice| earlier.when == when || self.foresee(&earlier.when) == Some(1);
+        if self.foresee(&when) != Some(0) && !choices.iter().any(is_shadowed) {
             choices.push(Choice {
                 when,
                 kernels: kernels(),
