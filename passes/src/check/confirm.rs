@@ -131,11 +131,7 @@ impl<'a> Judge<'a> {
                 .filter(counts_rows)
                 .fold(most, |most, axis| most.max(tensor.block[axis]));
         }
-        let mut graph = self.rows.fewer(which, most).ok()?;
-        // Kernels for one size are far quicker to make than those for all.
-        for (name, &size) in &data.sizes {
-            graph.promise_dim(name, size..=size).ok()?;
-        }
+        let graph = self.rows.fewer(which, most).ok()?;
         let is_small = |ty: &actlow_ir::Type| {
             ty.resolve(&data.sizes)
                 .is_ok_and(|shape| count(&shape) <= MOST_ELEMENTS)

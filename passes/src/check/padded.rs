@@ -94,15 +94,22 @@ impl<T: Copy> Padded<T> {
         })
     }
 
-    /// Combines the elements along `axis` in a balanced tree.
-    pub fn reduce(&self, axis: usize, identity: T, mut combine: impl FnMut(T, T) -> T) -> Self {
+    /// Combines the elements along `axis` in a balanced tree, with at most `most` copies of the one
+    /// that repeats.
+    pub fn reduce(
+        &self,
+        axis: usize,
+        identity: T,
+        most: usize,
+        mut combine: impl FnMut(T, T) -> T,
+    ) -> Self {
         let (size, stored) = (self.shape[axis], self.block[axis]);
         Self::from_fn(&with(&self.shape, axis, 1), &self.block, |index| {
             let mut row: SmallVec<[T; 4]> = (0..stored)
                 .map(|at| self.get(&with(index, axis, at)))
                 .collect();
             if let Some(last) = row.last_mut() {
-                *last = repeated(*last, size - stored + 1, &mut combine);
+                *last = repeated(*last, most.min(size - stored + 1), &mut combine);
             }
             while row.len() > 1 {
                 let pairs = row

@@ -8,7 +8,7 @@ use super::steer::steer;
 use super::trial::{Data, Element, Runner, Trial};
 use super::{Doubt, HARMLESS};
 use actlow_ir::target::Fault;
-use actlow_ir::{DType, Graph, NodeId, Program};
+use actlow_ir::{DType, Graph, NodeId, Op, Program, Type};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -311,8 +311,17 @@ impl<'a> Search<'a> {
 /// The elements that one stage of a search may compute: enough for a few runs of any graph, and for
 /// one with a dense mask of a million positions.
 pub fn budget(graph: &Graph) -> usize {
-    let is_dense = graph
+    let counted = graph
         .live()
-        .any(|(_, node)| matches!(node.op, actlow_ir::Op::Iota(_)));
-    (if is_dense { 8_000_000 } else { 300_000 }) + 100 * graph.nodes().len()
+        .filter(|(_, node)| matches!(node.op, Op::Iota(_) | Op::Uniform));
+    let least = |ty: &Type| {
+        ty.shape
+            .iter()
+            .map(|dim| graph.size_range(dim).lo)
+            .product::<f64>()
+    };
+    let dense = counted.map(|(_, node)| least(&node.ty)).fold(0.0, f64::max);
+    // A mask is often made of a row and a column, and is as large as their product.
+    let masks = (64.0 * dense * dense).min(8e6);
+    300_000 + masks as usize + 100 * graph.nodes().len()
 }

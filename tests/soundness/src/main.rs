@@ -110,14 +110,10 @@ fn examine(seed: u64, verdicts: &mut Verdicts) -> Outcome {
     outcome.map_err(|why| format!("seed {seed} on {}: {why}\n{source}", target.name))
 }
 
-/// Compiles for these sizes alone, which is far quicker than for all.
 fn load(program: &Program, sizes: &Sizes, habits: Option<u64>) -> Outcome<Executable> {
-    let mut graph = program.graph().clone();
-    for (name, &size) in sizes {
-        graph.promise_dim(name, size..=size).map_err(say)?;
-    }
-    let program = Program::new(graph, program.target().clone()).map_err(say)?;
-    Device::sim(habits).load(&program).map_err(say)
+    Device::sim(habits)
+        .load_for(program, sizes.clone())
+        .map_err(say)
 }
 
 fn say(error: impl std::fmt::Display) -> String {

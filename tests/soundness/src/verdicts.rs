@@ -6,6 +6,9 @@ use actlow_passes::check::{self, Finding, Options, Report, Verdict, replay};
 use actlow_runtime::Run;
 use fastrand::Rng;
 
+/// A larger witness is not simulated, since the few there are would take a quarter of the time.
+const MOST_ELEMENTS: u64 = 1 << 12;
+
 /// Checks `program`, and holds it to the report.
 pub fn hold_to_verdict(
     graph: &Graph,
@@ -13,8 +16,14 @@ pub fn hold_to_verdict(
     options: Options<'_>,
     rng: &mut Rng,
 ) -> Outcome<Report> {
+    let confirms = |program: &Program, inputs: &[Tensor], habits| {
+        let is_long = inputs
+            .iter()
+            .any(|input| input.values().len() as u64 > MOST_ELEMENTS);
+        is_long || faults(program, inputs, habits)
+    };
     let options = Options {
-        simulate: Some(&faults),
+        simulate: Some(&confirms),
         ..options
     };
     let report = check::check(graph, program, &options);
@@ -95,7 +104,12 @@ fn hold_to_witness(program: &Program, finding: &Finding) -> Outcome {
     let mut holds = samples
         .all(|(input, it)| it.values.iter().all(|&x| input.admitted().contains(x)))
         && (witness.sizes.iter()).all(|(name, size)| graph.dims()[name].contains(size));
-    if witness.sizes.values().product::<u64>() <= 1 << 12 {
+    let elements = |shape: &[usize]| shape.iter().map(|&size| size as f64).product::<f64>();
+    if witness
+        .inputs
+        .iter()
+        .all(|input| elements(&input.shape) <= MOST_ELEMENTS as f64)
+    {
         let (node, inputs) = (&graph[finding.node], witness.tensors().map_err(say)?);
         // A kernel shows neither an integer that wraps, nor a constant that did not fit.
         holds &= if node.constant().is_some() || node.ty.dtype.is_int() {

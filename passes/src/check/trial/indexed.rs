@@ -133,8 +133,10 @@ impl Run<'_> {
             block: Index::from_elem(values.len(), 1),
             values,
         };
-        row.reduce(0, Element::exact(0.0), |a, b| self.apply(id, func, &[a, b]))
-            .values[0]
+        row.reduce(0, Element::exact(0.0), usize::MAX, |a, b| {
+            self.apply(id, func, &[a, b])
+        })
+        .values[0]
     }
 }
 

@@ -103,7 +103,11 @@ impl Run<'_> {
             Op::Cast => args[0].map(|element| self.cast(id, element)),
             Op::Reduce(fold, axes) => axes.iter().rev().fold(args[0].clone(), |partial, axis| {
                 let identity = Element::exact(fold.identity());
-                partial.reduce(axis, identity, |a, b| self.apply(id, fold.func(), &[a, b]))
+                // More copies change no extreme.
+                let most = if *fold == Fold::Sum { usize::MAX } else { 2 };
+                partial.reduce(axis, identity, most, |a, b| {
+                    self.apply(id, fold.func(), &[a, b])
+                })
             }),
             &Op::Scan {
                 fold,
