@@ -3,10 +3,12 @@
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::{Pow, Signed, ToPrimitive, Zero};
+use std::hash::{Hash, Hasher};
+use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 
 /// The exact value of a literal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialOrd, Ord, Eq)]
 #[non_exhaustive]
 pub enum Number {
     /// A ratio of integers, as every decimal is.
@@ -107,6 +109,29 @@ impl Number {
             Self::Ratio(ratio) => ratio.is_negative(),
             other => *other == Self::NegInfinity,
         }
+    }
+}
+
+impl Number {
+    /// A ratio is in lowest terms, so its parts tell it apart. Its own `Eq` and `Hash` divide.
+    fn parts(&self) -> (Discriminant<Self>, Option<[&BigInt; 2]>) {
+        let terms = match self {
+            Self::Ratio(ratio) => Some([ratio.numer(), ratio.denom()]),
+            _ => None,
+        };
+        (discriminant(self), terms)
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts() == other.parts()
+    }
+}
+
+impl Hash for Number {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts().hash(state);
     }
 }
 
