@@ -3,11 +3,13 @@
 pub mod check;
 pub mod expand;
 mod fence;
+mod guard;
 mod lower;
 mod ranges;
 mod rewrite;
 mod stabilise;
 
+pub use guard::guard_builtins;
 pub use lower::{Lowered, lower};
 pub use ranges::Ranges;
 pub use stabilise::Rewrite;

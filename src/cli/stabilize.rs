@@ -56,6 +56,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     };
     let mut json = verdicts.json(&console);
     json["replaced"] = json!(names);
+    json["exhausted"] = json!(replacements.iter().any(|it| it.exhausted));
     json["rewrites"] = replacements.iter().flat_map(rewrites).collect();
     console.report(
         &format!("replaced {replaced}\n{}", table("", &verdicts.as_written())),

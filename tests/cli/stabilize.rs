@@ -92,3 +92,39 @@ fn promises_from_the_command_line_go_into_the_file() {
         "dim n in [1, 8]\ninput x: f32[n] in [-1, 1]  # data\noutput y = sum(exp(x))\n"
     );
 }
+
+#[test]
+fn a_bare_tanh_gets_a_clamp_and_no_more() {
+    let text = stabilized("input x: f32[n]\noutput y = tanh(x)\n", "", "proved");
+    assert_eq!(
+        text,
+        "input x: f32[n]\noutput y = tanh(clamp(x, -10, 10))\n"
+    );
+}
+
+#[test]
+fn a_chain_that_rebinds_one_name_is_cured_layer_by_layer() {
+    let layers = "x = tanh(100 * x)\n".repeat(40);
+    let source = format!("input x: f32[n] in [-1, 1]\n{layers}output y = x\n");
+    let text = stabilized(&source, "--target metal", "proved");
+    assert_eq!(text.matches("x = tanh(clamp(").count(), 40, "{text}");
+}
+
+#[test]
+fn a_cure_may_need_a_value_whose_name_is_bound_again() {
+    let source = "input x: f32[n] in [-1e9, 1e9]\nx = exp(x)\nx = 1 + x\noutput y = log(x)\n";
+    let text = stabilized(source, "", "proved");
+    assert!(!text.contains("exp(x)"), "{text}");
+}
+
+#[test]
+fn a_gradient_is_replaced_whole_and_what_it_differentiates_is_not() {
+    let source = "input x: f32[n]\ns = log(1 + exp(x))\noutput y = grad(s, x)\n";
+    let folder = Folder::with_graph(&stabilized(source, "--target metal", "proved"));
+    folder.save(&[3], &[-200.0, 0.0, 200.0]);
+    folder.actlow(
+        "run g.graph --as-written --target metal --inputs in.npz -o out.npz",
+        0,
+    );
+    assert_eq!(folder.load::<f32>("y").1, [0.0, 0.5, 1.0]);
+}

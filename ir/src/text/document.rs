@@ -4,8 +4,8 @@ use super::names::Names;
 use super::print::{self, Detail, Printer};
 use super::syntax::{Statement, StatementKind};
 use super::{evaluate, parser};
-use crate::{Builder, Error, Graph, NodeId, Op, Output, Span, Value};
-use rustc_hash::FxHashMap;
+use crate::{Builder, Error, Func, Graph, NodeId, Op, Span, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 /// A graph file, with the graph that it describes.
@@ -28,8 +28,19 @@ pub struct Binding {
     pub node: NodeId,
     /// Whether the statement declares an output.
     pub is_output: bool,
-    /// The number of statements after it, which replacing it or an earlier one does not change.
+    /// The number of statements after it.
     pub from_end: usize,
+}
+
+/// A new definition for a statement.
+#[derive(Clone, Copy, Debug)]
+pub struct Definition<'a> {
+    /// The statement.
+    pub binding: &'a Binding,
+    /// A graph whose first output is the new value.
+    pub form: &'a Graph,
+    /// The node of the file's graph that each input of `form` stands for.
+    pub operands: &'a [NodeId],
 }
 
 /// Some bytes of the text, and what takes their place.
@@ -109,82 +120,58 @@ impl Document {
         )
     }
 
-    /// The file with `binding` defined as the first output of `form`, whose inputs stand for the
-    /// `operands` of this graph. Statements that only the old definition needed are removed.
-    pub fn with_definition(
-        &self,
-        binding: &Binding,
-        form: &Graph,
-        operands: &[NodeId],
-    ) -> Result<Self, Error> {
-        let index = self.statements.len().checked_sub(binding.from_end + 1);
-        let index = index.ok_or_else(|| Error::new("the statement belongs to another file"))?;
-        let (graph, node) = grafted(&self.graph, form, operands)?;
+    /// The file with some statements defined anew. Statements that only the old definitions needed
+    /// are removed.
+    pub fn with_definitions(&self, definitions: &[Definition<'_>]) -> Result<Self, Error> {
+        let builder = Builder::resuming(self.graph.clone());
+        let mut results = FxHashMap::default();
+        for definition in definitions {
+            let node = definition.graft(&builder, &self.graph)?;
+            results.insert(definition.binding.from_end, (definition.binding, node));
+        }
+        let graph = builder.finish()?;
         let mut names = Names::of(&graph);
         self.statements
             .iter()
             .flat_map(Statement::bound_names)
             .for_each(|name| names.reserve(name));
 
-        let earlier = (0..index).flat_map(|at| {
-            let named = self.statements[at].bound_names().zip(&self.values[at]);
-            named.map(move |(name, &value)| (at, name, value))
-        });
-        let earlier: Vec<_> = earlier.collect();
-        let visible: FxHashMap<_, _> = earlier.iter().map(|&(at, name, _)| (name, at)).collect();
-        let mut bound = FxHashMap::default();
+        let mut printer = Printer::new(&graph, names, Detail::Compact);
+        let mut holders = FxHashMap::default();
         let mut edits = Vec::new();
-        for (at, name, value) in earlier {
-            let Some(value) = value else { continue };
-            if visible[name] == at {
-                bound.insert(value, name.to_owned());
-            } else if matches!(self.statements[at].kind, StatementKind::Input { .. }) {
-                // The input's name is bound again before it is needed, so it gets a second one.
-                let alias = names.fresh(name);
-                edits.push(self.before(&self.statements[at + 1], &format!("{alias} = {name}")));
-                bound.insert(value, alias);
+        let statements = self.statements.iter().zip(&self.values);
+        for ((statement, values), from_end) in statements.zip((0..self.values.len()).rev()) {
+            if let Some((binding, node)) = results.remove(&from_end) {
+                let lines = printer.lines_for(&binding.name, node, binding.is_output);
+                let Span { start, end } = statement.span;
+                edits.push((start..end, lines.join(self.newline())));
+            }
+            for (name, &value) in statement.bound_names().zip(values) {
+                // A later form may need the value whose name is bound again, so it gets a second one.
+                let hidden = holders.insert(name, value).flatten();
+                if let Some(alias) = hidden.and_then(|hidden| printer.rename(hidden, name)) {
+                    edits.push(self.before(statement, &format!("{alias} = {name}")));
+                }
+                printer.bound.extend(value.zip(Some(name.to_owned())));
             }
         }
+        if !results.is_empty() {
+            return Err(Error::new("the statement belongs to another file"));
+        }
+        self.edited(edits)?.without_leftovers_of(self)
+    }
 
-        let mut printer = Printer::new(&graph, names, Detail::Compact);
-        printer.bound = bound;
-        printer.define(
-            &[Output {
-                name: binding.name.clone(),
-                node,
-            }],
-            binding.is_output,
-        );
-        let lines: Vec<_> = printer
-            .statements
-            .iter()
-            .map(|(_, line)| line.to_string())
-            .collect();
-        let Span { start, end } = self.statements[index].span;
-        edits.push((start..end, lines.join(self.newline())));
-
-        let idle: Vec<_> = self
-            .unneeded()
-            .map(|statement| statement.kind.to_string())
-            .collect();
-        let replaced = self.edited(edits)?;
-        let is_new = |statement: &&Statement| !idle.contains(&statement.kind.to_string());
-        let last = replaced.statements.len() - 1 - binding.from_end;
-        let is_earlier =
-            |statement: &&Statement| statement.span.end < replaced.statements[last].span.start;
-        replaced.edited(
-            replaced
-                .unneeded()
-                .filter(is_earlier)
-                .filter(is_new)
-                .map(|statement| replaced.removal(statement))
-                .collect(),
-        )
+    /// Removes the statements that nothing needs, unless nothing needed them in `original` either.
+    fn without_leftovers_of(&self, original: &Self) -> Result<Self, Error> {
+        let spelling = |statement: &Statement| statement.kind.to_string();
+        let idle: FxHashSet<_> = original.unneeded().map(spelling).collect();
+        let leftovers = self.unneeded().filter(|it| !idle.contains(&spelling(it)));
+        self.edited(leftovers.map(|it| self.removal(it)).collect())
     }
 
     /// The statements that nothing but another such statement names.
     fn unneeded(&self) -> impl Iterator<Item = &Statement> {
-        let mut wanted = rustc_hash::FxHashSet::default();
+        let mut wanted = FxHashSet::default();
         self.statements.iter().rev().filter(move |statement| {
             let names = statement.bound_names();
             let is_named = names.filter(|name| wanted.remove(name)).count() > 0;
@@ -224,34 +211,49 @@ impl Document {
 
     fn edited(&self, mut edits: Vec<Edit>) -> Result<Self, Error> {
         edits.sort_by_key(|(range, _)| (range.start, range.end));
-        let mut text = self.text.clone();
-        edits
-            .into_iter()
-            .rev()
-            .for_each(|(range, new)| text.replace_range(range, &new));
+        let (mut text, mut copied) = (String::new(), 0);
+        for (range, new) in edits {
+            text += &self.text[copied..range.start];
+            text += &new;
+            copied = range.end;
+        }
+        text += &self.text[copied..];
         Self::parse(text)
     }
 }
 
-/// `graph` with the nodes of `form` added, and the node of that form's first output.
-fn grafted(graph: &Graph, form: &Graph, operands: &[NodeId]) -> Result<(Graph, NodeId), Error> {
-    let builder = Builder::resuming(graph.clone());
-    let mut values = FxHashMap::<NodeId, Value<'_>>::default();
-    for (id, node) in form.live() {
-        let value = match node.op {
-            Op::Input(index) => match operands
-                .get(index)
-                .filter(|operand| operand.index() < graph.nodes().len())
-            {
-                Some(&operand) => Value::new(&builder, operand),
-                None => return Err(Error::new("an input of the form has no operand")),
-            },
-            _ => builder.copy(
-                node,
-                &node.args.iter().map(|arg| values[arg]).collect::<Vec<_>>(),
-            ),
-        };
-        values.insert(id, value);
+impl Definition<'_> {
+    /// Adds the nodes of the form to a builder that resumes `graph`, and returns the result's.
+    fn graft(&self, builder: &Builder, graph: &Graph) -> Result<NodeId, Error> {
+        let mut values = FxHashMap::<NodeId, Value<'_>>::default();
+        for (id, node) in self.form.live() {
+            let value = match node.op {
+                Op::Input(index) => match self.operands.get(index) {
+                    Some(&operand) if operand.index() < graph.nodes().len() => {
+                        Value::new(builder, operand)
+                    }
+                    _ => return Err(Error::new("an input of the form has no operand")),
+                },
+                _ => {
+                    let args: Vec<_> = node.args.iter().map(|arg| values[arg]).collect();
+                    as_clamp(&node.op, &args).unwrap_or_else(|| builder.copy(node, &args))
+                }
+            };
+            values.insert(id, value);
+        }
+        Ok(values[&self.form.outputs()[0].node].id())
     }
-    Ok((builder.finish()?, values[&form.outputs()[0].node].id()))
+}
+
+/// A floor and then a ceiling as a call of `clamp`, so that it is printed as one.
+fn as_clamp<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
+    let (Op::Map(Func::Min), (Op::Map(Func::Max), floored)) = (op, args.first()?.definition()?)
+    else {
+        return None;
+    };
+    let bound = |value: Value<'b>| Some(value.builder().literal(value.as_number()?).into());
+    Some(floored[0].call(
+        "clamp",
+        [("min", bound(floored[1])?), ("max", bound(args[1])?)],
+    ))
 }

@@ -18,7 +18,7 @@ mod spell;
 mod syntax;
 mod watched;
 
-pub use document::{Binding, Document};
+pub use document::{Binding, Definition, Document};
 
 use crate::{Error, Graph, NodeId};
 use print::Detail;

@@ -6,6 +6,7 @@ use super::spell::Speller;
 use super::syntax::{Expr, StatementKind};
 use crate::{DType, Dim, Graph, Input, NodeId, Number, Op, Output, Promise};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 /// An expression longer than this gets a line of its own, which also bounds the nesting.
 const MAX_INLINE: usize = 60;
@@ -45,7 +46,7 @@ pub(super) struct Printer<'g> {
     names: Names,
     /// The name of each node that has one so far.
     pub bound: FxHashMap<NodeId, String>,
-    pub statements: Vec<(Option<NodeId>, StatementKind)>,
+    statements: Vec<(Option<NodeId>, StatementKind)>,
     detail: Detail,
 }
 
@@ -133,8 +134,25 @@ impl<'g> Printer<'g> {
         }
     }
 
+    /// The lines that bind `name` to `node`. A later line may use all else that they bind.
+    pub fn lines_for(&mut self, name: &str, node: NodeId, output: bool) -> Vec<String> {
+        let (name, known_as) = (name.into(), self.bound.get(&node).cloned());
+        self.define(&[Output { name, node }], output);
+        self.bound.remove(&node);
+        self.bound.extend(Some(node).zip(known_as));
+        let lines = self.statements.drain(..);
+        lines.map(|(_, line)| line.to_string()).collect()
+    }
+
+    /// Gives `node` a fresh name, if it goes by `name`.
+    pub fn rename(&mut self, node: NodeId, name: &str) -> Option<&str> {
+        let own = self.bound.get_mut(&node).filter(|own| *own == name)?;
+        *own = self.names.fresh(name);
+        Some(own)
+    }
+
     /// Binds each of `results` in order, after all that it needs and that has no name yet.
-    pub fn define(&mut self, results: &[Output], output: bool) {
+    fn define(&mut self, results: &[Output], output: bool) {
         let uses = self.uses(results);
         let mut order: Vec<_> = uses.iter().map(|(&id, usage)| (usage.first, id)).collect();
         order.sort();
@@ -190,15 +208,13 @@ impl<'g> Printer<'g> {
         for (index, result) in results.iter().enumerate() {
             note(&mut uses, result.node, index);
         }
-        for (id, _) in self
-            .graph
-            .nodes()
-            .rev()
-            .filter(|(id, _)| !self.bound.contains_key(id))
-        {
-            if let Some(&Usage { first, .. }) = uses.get(&id) {
+        let mut pending: BTreeSet<_> = uses.keys().copied().collect();
+        while let Some(id) = pending.pop_last() {
+            if !self.bound.contains_key(&id) {
+                let first = uses[&id].first;
                 self.speller.spell(id, &mut |arg| {
                     note(&mut uses, arg, first);
+                    pending.insert(arg);
                     Expr::name("")
                 });
             }
