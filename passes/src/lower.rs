@@ -3,7 +3,7 @@
 use crate::check::{Proof, prove};
 use crate::expand;
 use crate::fence::{Fencing, fence};
-use crate::stabilise::{Caution, Rewrite, stabilise};
+use crate::stabilise::{Caution, Log, Rewrite, stabilise};
 use actlow_ir::{Error, Graph, Program, Target};
 
 /// A graph, stabilised and expanded for one target.
@@ -26,46 +26,61 @@ pub struct Lowered {
 /// candidates are tried, and the one with the fewest doubts is returned.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
     let graph = &*graph.meaning()?;
-    let first = candidate(graph, target, Caution::Measured)?;
-    if first.0 == 0 {
-        return Ok(first.1);
+    let mut best = Candidate::new(graph, target, Caution::Measured)?;
+    if !best.proof.doubts.is_empty() {
+        let second = Candidate::new(graph, target, Caution::Thorough)?;
+        best = std::cmp::min_by_key(best, second, |candidate| candidate.proof.doubts.len());
     }
-    let second = candidate(graph, target, Caution::Thorough)?;
-    Ok(if second.0 < first.0 {
-        second.1
-    } else {
-        first.1
+    Ok(Lowered {
+        stable: fenced(best.stable, target, best.fencing)?,
+        program: best.program,
+        rewrites: best.log.rewrites,
+        exhausted: best.log.exhausted,
+        proof: best.proof,
     })
 }
 
-/// One way to lower `graph`, and the number of ops in it that are not proved.
-fn candidate(graph: &Graph, target: &Target, caution: Caution) -> Result<(usize, Lowered), Error> {
-    let (stable, log) = stabilise(graph, target, caution)?;
-    let expanded = expand::lowered(&stable, target)?;
-    let fenced = |graph: &Graph, fencing| {
-        if target.regroups || target.fuses {
-            fence(graph, fencing)
-        } else {
-            Ok(graph.clone())
+/// One way to lower a graph.
+struct Candidate {
+    /// Not yet fenced.
+    stable: Graph,
+    log: Log,
+    fencing: Fencing,
+    program: Program,
+    proof: Proof,
+}
+
+impl Candidate {
+    fn new(graph: &Graph, target: &Target, caution: Caution) -> Result<Self, Error> {
+        let (stable, log) = stabilise(graph, target, caution)?;
+        let expanded = expand::lowered(&stable, target)?;
+        let attempt = |fencing| {
+            let program = Program::new(
+                fenced(expanded.graph().clone(), target, fencing)?,
+                target.clone(),
+            )?;
+            Ok::<_, Error>((prove(&program), program, fencing))
+        };
+        let mut best = attempt(Fencing::Sensitive)?;
+        if best.0.doubts.iter().any(|doubt| doubt.regrouped) {
+            best = attempt(Fencing::All)?;
         }
-    };
-    let attempt = |fencing| {
-        let program = Program::new(fenced(expanded.graph(), fencing)?, target.clone())?;
-        Ok::<_, Error>((prove(&program), program, fencing))
-    };
-    let mut best = attempt(Fencing::Sensitive)?;
-    if best.0.doubts.iter().any(|doubt| doubt.regrouped) {
-        best = attempt(Fencing::All)?;
-    }
-    let (proof, program, fencing) = best;
-    Ok((
-        proof.doubts.len(),
-        Lowered {
+        let (proof, program, fencing) = best;
+        Ok(Self {
+            stable,
+            log,
+            fencing,
             program,
-            stable: fenced(&stable, fencing)?,
-            rewrites: log.rewrites,
-            exhausted: log.exhausted,
             proof,
-        },
-    ))
+        })
+    }
+}
+
+/// `graph` with the fences that `target` needs.
+fn fenced(graph: Graph, target: &Target, fencing: Fencing) -> Result<Graph, Error> {
+    if target.regroups || target.fuses {
+        fence(&graph, fencing)
+    } else {
+        Ok(graph)
+    }
 }

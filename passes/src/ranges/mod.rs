@@ -3,8 +3,10 @@
 //! These ranges decide where a clamp or a slow path is needed. They ignore rounding, so they prove
 //! nothing about a program: that is the checker's work.
 
+mod averages;
 mod indexed;
 mod relations;
+mod shifted;
 
 pub(crate) use relations::Relations;
 
@@ -31,6 +33,11 @@ impl Ranges {
             .get(value.id().index())
             .copied()
             .unwrap_or(Interval::ALL)
+    }
+
+    /// Records that a node keeps within `bounds`. The ranges of its users stay as they are.
+    pub(crate) fn narrow(&mut self, id: NodeId, bounds: Interval) {
+        self.0[id.index()] = self[id].clamp(bounds);
     }
 
     fn catch_up(&mut self, graph: &Graph) {
@@ -79,11 +86,14 @@ impl Relations<'_> {
             Op::Cast if node.ty.dtype.is_int() => {
                 Interval::new(arg(0).lo.floor(), arg(0).hi.ceil())
             }
-            Op::Reduce(Fold::Sum, axes) => sum_of(
-                arg(0),
-                self.graph
-                    .size_range(&self.graph[node.args[0]].ty.count(axes)),
-            ),
+            Op::Reduce(Fold::Sum, axes) => {
+                let count = self.graph[node.args[0]].ty.count(axes);
+                sum_of(
+                    self.mean_range(node.args[0], axes),
+                    self.graph.size_range(&count),
+                )
+                .clamp(self.average_range(node).unwrap_or(Interval::ALL))
+            }
             Op::Scan {
                 fold: Fold::Sum,
                 axis,
@@ -116,16 +126,18 @@ impl Relations<'_> {
             std::array::from_fn(|index| node.args[index.min(node.args.len() - 1)]);
         let [a, b, c] = ids;
         let plain = Interval::apply(func, ids.map(|id| self.ranges[id]));
-        if let Some((operand, _)) = self.as_mean(node) {
-            return plain.clamp(self.ranges[operand]);
+        if let Some((terms, axes)) = self.as_mean(node) {
+            return plain.clamp(self.mean_range(terms, axes));
         }
         if let Some(terms) = self.bag_mean(node) {
             return plain.clamp(terms);
         }
-        if let Some(x) = self.as_centred(node) {
-            let Interval { lo, hi } = self.ranges[x];
-            return plain.clamp(Interval::symmetric((hi - lo).next_up()));
+        if let Some((bound, _)) = self.centred_bound(node) {
+            return plain.clamp(Interval::symmetric(bound));
         }
+        let plain = self
+            .average_range(node)
+            .map_or(plain, |range| plain.clamp(range));
         match func {
             Func::Mul if a == b => self.ranges[a].square(),
             Func::Mul => [(a, b), (b, a)]

@@ -1,7 +1,7 @@
 //! Bounds that come from how values were made, such as `x <= max(x)`.
 
 use super::Ranges;
-use actlow_ir::{Axes, Dim, Fold, Func, Graph, Interval, Node, NodeId, Op};
+use actlow_ir::{Axes, Fold, Func, Graph, Interval, NodeId, Op};
 
 /// How many operands deep a relation is looked for.
 pub const REACH: u32 = 8;
@@ -14,7 +14,7 @@ pub(crate) struct Relations<'a> {
 }
 
 impl<'a> Relations<'a> {
-    fn parts(self, id: NodeId) -> (&'a Op, &'a [NodeId]) {
+    pub(super) fn parts(self, id: NodeId) -> (&'a Op, &'a [NodeId]) {
         (&self.graph[id].op, &self.graph[id].args)
     }
 
@@ -122,6 +122,11 @@ impl<'a> Relations<'a> {
                 _ => f64::INFINITY,
             },
             (Op::Map(Func::Mul | Func::Sqrt), _) if self.is_cosine(a, b) => 1.0,
+            (Op::Map(Func::Mul | Func::Div), _)
+                if let Some((x, factor)) = self.as_positive_multiple(b) =>
+            {
+                self.ratio_bound(a, x, reach) / factor
+            }
             (Op::Map(Func::Sqrt), &[squares]) => self.normalised_bound(a, squares),
             // A scale is floored at the smallest normal, which covers the binade of a subnormal.
             (Op::Map(Func::Binade), &[x]) => 2.0 * self.ratio_bound(a, x, reach),
@@ -131,7 +136,15 @@ impl<'a> Relations<'a> {
             (Op::Map(Func::Min), &[x, cap]) => self
                 .ratio_bound(a, x, reach)
                 .max(self.ranges[a].magnitude() / self.ranges[cap].lo),
-            (Op::Reduce(Fold::Max | Fold::Sum, _), &[x]) => self.ratio_bound(a, x, reach),
+            (
+                Op::Reduce(Fold::Max | Fold::Sum, _)
+                | Op::Scan {
+                    fold: Fold::Max,
+                    exclusive: false,
+                    ..
+                },
+                &[x],
+            ) => self.ratio_bound(a, x, reach),
             (Op::Map(Func::Add), &[x, y]) if self.ranges[x].lo.min(self.ranges[y].lo) >= 0.0 => {
                 self.ratio_bound(a, x, reach)
                     .min(self.ratio_bound(a, y, reach))
@@ -169,7 +182,7 @@ impl<'a> Relations<'a> {
     }
 
     /// The `x` of `x + eps` or `max(x, eps)`.
-    fn unguarded(self, id: NodeId) -> Option<NodeId> {
+    pub(super) fn unguarded(self, id: NodeId) -> Option<NodeId> {
         let (Op::Map(Func::Add | Func::Max), &[a, b]) = self.parts(id) else {
             return None;
         };
@@ -212,150 +225,5 @@ impl<'a> Relations<'a> {
             Some(full && (lengths == [(x, axes), (z, axes)] || lengths == [(z, axes), (x, axes)]))
         };
         matched().unwrap_or(false)
-    }
-
-    /// The `x` of `(x * n - sum(x)) / n`, which is `x - mean(x)`.
-    pub fn as_centred(self, node: &Node) -> Option<NodeId> {
-        let (Op::Map(Func::Div), &[difference, count]) = (&node.op, &node.args[..]) else {
-            return None;
-        };
-        let (Op::Map(Func::Sub), &[scaled, sum]) = self.parts(difference) else {
-            return None;
-        };
-        let (&Op::Reduce(Fold::Sum, axes), &[x]) = self.parts(sum) else {
-            return None;
-        };
-        let counts = self.graph[count].op == Op::Size(self.graph[x].ty.count(axes));
-        (counts && self.parts(scaled) == (&Op::Map(Func::Mul), &[x, count])).then_some(x)
-    }
-
-    /// The operand and axes of a sum that `node` divides by its count.
-    pub fn as_mean(self, node: &Node) -> Option<(NodeId, Axes)> {
-        let (sum, scale) = match (&node.op, &node.args[..]) {
-            (Op::Map(Func::Mul), &[scale, sum]) if matches!(self.graph[sum].op, Op::Reduce(..)) => {
-                (sum, scale)
-            }
-            (Op::Map(Func::Div | Func::Mul), &[sum, scale]) => (sum, scale),
-            _ => return None,
-        };
-        let (&Op::Reduce(Fold::Sum, axes), &[operand]) = self.parts(sum) else {
-            return None;
-        };
-        let count: Dim = self.graph[operand].ty.count(axes);
-        let matches = match (&node.op, &self.graph[scale].op, count.as_fixed()) {
-            (Op::Map(Func::Div), Op::Size(dim), _) => *dim == count,
-            (Op::Map(Func::Div), Op::Const(number), Some(count)) => number.to_f64() == count as f64,
-            (Op::Map(Func::Mul), Op::Const(number), Some(count)) => {
-                number.to_f64() == 1.0 / count as f64
-            }
-            _ => false,
-        };
-        matches.then_some((operand, axes))
-    }
-
-    /// For a sum of weighted exponentials of which one is `exp(0)`, the least weight.
-    pub fn shifted_sum_floor(self, node: &Node) -> Option<f64> {
-        let (weight, exponent) = self.weighted_exponential(*node.args.last()?)?;
-        let is_shifted = match (&node.op, &node.args[..]) {
-            (&Op::Reduce(Fold::Sum, axes), _) => self.touches_zero(exponent, axes),
-            (&Op::Recurrence(axis), &[decay, _]) => {
-                let (1.0, decay) = self.weighted_exponential(decay)? else {
-                    return None;
-                };
-                let ((Op::Map(Func::Sub), &[before, top]), (Op::Map(Func::Sub), &[x, same])) =
-                    (self.parts(decay), self.parts(exponent))
-                else {
-                    return None;
-                };
-                let running = |id, exclusive| {
-                    self.parts(id)
-                        == (
-                            &Op::Scan {
-                                fold: Fold::Max,
-                                axis,
-                                exclusive,
-                            },
-                            &[x],
-                        )
-                };
-                top == same && running(top, false) && running(before, true)
-            }
-            _ => false,
-        };
-        is_shifted.then_some(weight)
-    }
-
-    /// The least `w`, which is positive, and the `a` of `w * exp(a)`.
-    fn weighted_exponential(self, term: NodeId) -> Option<(f64, NodeId)> {
-        let exponent = |id: NodeId| match self.parts(id) {
-            (Op::Map(Func::Exp | Func::Exp2), &[exponent]) => Some(exponent),
-            _ => None,
-        };
-        let weighted = |weight: NodeId, id| {
-            Some((self.ranges[weight].lo, exponent(id)?)).filter(|&(least, _)| least > 0.0)
-        };
-        match self.parts(term) {
-            (Op::Map(Func::Mul), &[a, b]) => weighted(a, b).or_else(|| weighted(b, a)),
-            _ => Some((1.0, exponent(term)?)),
-        }
-    }
-
-    /// For a sum of terms `w * exp(a - m)`, where `m` is the largest `a`, the least `w`.
-    pub fn least_shifted_weight(self, sum: &Node) -> Option<f64> {
-        let leaves = |func: Func, roots: &[NodeId]| {
-            let (mut leaves, mut pending) = (Vec::new(), roots.to_vec());
-            while let Some(id) = pending.pop() {
-                match self.parts(id) {
-                    (op, args)
-                        if *op == Op::Map(func)
-                            && leaves.len() + pending.len() < REACH as usize =>
-                    {
-                        pending.extend(args)
-                    }
-                    _ => leaves.push(id),
-                }
-            }
-            leaves
-        };
-        // A term's weight, its `a` unless that is zero, and its `m`.
-        let shifted = |term: NodeId| {
-            let (weight, exponent) = self.weighted_exponential(term)?;
-            match self.parts(exponent) {
-                (Op::Map(Func::Sub), &[a, m]) => Some((weight, Some(a), m)),
-                (Op::Map(Func::Neg), &[m]) => Some((weight, None, m)),
-                _ => None,
-            }
-        };
-        let terms: Vec<_> = leaves(Func::Add, &sum.args)
-            .into_iter()
-            .map(shifted)
-            .collect::<Option<_>>()?;
-        let top = terms.first()?.2;
-        let has_term = |a: NodeId| {
-            let a = Some(a).filter(|&a| self.ranges[a] != Interval::point(0.0));
-            terms.iter().any(|term| (term.1, term.2) == (a, top))
-        };
-        let least = terms.iter().map(|term| term.0).fold(f64::MAX, f64::min);
-        leaves(Func::Max, &[top])
-            .into_iter()
-            .all(has_term)
-            .then_some(least)
-    }
-
-    /// Whether some element of `id` along `axes` is 0, in every row.
-    fn touches_zero(self, id: NodeId, axes: Axes) -> bool {
-        let extreme = |of: NodeId, x: NodeId| matches!(self.parts(of), (Op::Reduce(Fold::Max | Fold::Min, own), &[y]) if y == x && own.without(axes).is_empty());
-        let difference = |id| matches!(self.parts(id), (Op::Map(Func::Sub), &[a, b]) if extreme(b, a) || extreme(a, b));
-        let mut pending = vec![id];
-        for _ in 0..REACH {
-            let Some(id) = pending.pop() else { break };
-            match self.parts(id) {
-                _ if difference(id) => return true,
-                (Op::Map(Func::Mul | Func::Neg), factors) => pending.extend(factors),
-                (Op::Map(Func::Div), &[dividend, _]) => pending.push(dividend),
-                _ => {}
-            }
-        }
-        false
     }
 }

@@ -5,6 +5,11 @@ use actlow_ir::{Ball, DType, Func};
 /// Results below 2^-100 may flush to zero.
 pub const NEGLIGIBLE: f64 = 1.0 / (1_u128 << 100) as f64;
 
+const FAULT: Ball = Ball {
+    value: f64::NAN,
+    error: f64::INFINITY,
+};
+
 /// Whether a value is finite and good to well past f32's precision.
 pub fn is_known(ball: Ball) -> bool {
     ball.value.is_finite() && ball.error <= (1e-8 * ball.value.abs()).max(1e-290)
@@ -21,7 +26,15 @@ pub fn is_exact(func: Func) -> bool {
 }
 
 /// Adds the error that `f64` has made in the `exact` result of `func`, or in a constant.
-pub fn round_to_f64(func: Option<Func>, _: [Ball; 3], exact: Ball) -> Ball {
+pub fn round_to_f64(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
+    // A comparison or a saturating function would turn such an operand into a certain result.
+    let is_lost = |arg: &Ball| arg.value.is_nan() || (arg.value.is_infinite() && arg.error != 0.0);
+    if func.is_some_and(|func| func != Func::Select && args[..func.arity()].iter().any(is_lost)) {
+        return Ball {
+            error: f64::INFINITY,
+            ..exact
+        };
+    }
     let underflow = match func {
         Some(func) if is_exact(func) => return exact,
         None | Some(Func::Add | Func::Sub) => 0.0,
@@ -52,18 +65,28 @@ pub fn round_to_f32(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
     };
     let magnitude = exact.value.abs();
     match func {
-        Some(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow) if magnitude > DType::F32.largest() => Ball {
-            value: f64::NAN,
-            error: f64::INFINITY,
-        },
-        Some(Exp | Exp2 | Erfc | Pow) if magnitude < DType::F32.min_normal() => Ball {
-            value: 0.0,
-            error: exact.error + magnitude,
-        },
+        Some(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow) if magnitude > DType::F32.largest() => FAULT,
+        Some(Exp | Exp2 | Erfc | Pow) if magnitude < DType::F32.min_normal() => flushed(exact),
         _ if units == 0.0 => exact,
         _ => Ball {
             error: exact.error + units * DType::F32.epsilon() * magnitude,
             ..exact
         },
+    }
+}
+
+/// The same, but a quotient has f32's range too, in case no repair can keep it there.
+pub fn round_warily(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
+    match (func, exact.value.abs()) {
+        (Some(Func::Div), size) if size > DType::F32.largest() => FAULT,
+        (Some(Func::Div), size) if size < DType::F32.min_normal() => flushed(exact),
+        _ => round_to_f32(func, args, exact),
+    }
+}
+
+fn flushed(exact: Ball) -> Ball {
+    Ball {
+        value: 0.0,
+        error: exact.error + exact.value.abs(),
     }
 }

@@ -11,6 +11,8 @@ mod region;
 mod repair;
 mod rules;
 mod search;
+#[cfg(test)]
+mod testing;
 
 use actlow_ir::{DType, Error, Graph, Origin, Target};
 use rustc_hash::FxHashSet;

@@ -117,7 +117,8 @@ impl Cuts {
     fn new(graph: &Graph, caution: Caution) -> Self {
         let is_open = |node: &Node| {
             is_transparent(&node.op, node.args.iter().map(|&arg| graph[arg].ty.dtype))
-                && matches!(node.ty.dtype, DType::F32 | DType::Bool)
+                && (node.ty.dtype == DType::F32
+                    || (node.ty.dtype == DType::Bool && !node.args.is_empty()))
         };
         let is_open: Vec<_> = graph.nodes().map(|(_, node)| is_open(node)).collect();
         let mut cuts = Self {

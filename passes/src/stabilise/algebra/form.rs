@@ -1,6 +1,6 @@
 //! The normal form of a term, from the normal forms of its operands.
 
-use super::{Monomial, Ratio, Sum, ratio, small_integer, spell};
+use super::{Fraction, Monomial, Ratio, Sum, ratio, small_integer, spell};
 use crate::stabilise::search::{Expr, Search, Term};
 use actlow_ir::{Func, Op};
 use num_traits::{Signed, ToPrimitive, Zero};
@@ -53,7 +53,10 @@ fn compound(class: Expr<'_>) -> Option<Sum> {
             .form()
             .scaled(&Ratio::from_float(std::f64::consts::LOG2_E)?),
         (Func::Rsqrt, [_]) => reciprocal(&args[0].map(Func::Sqrt).form())?,
-        (Func::Pow, [base, power]) => power_of(search, base, power)?,
+        (Func::Pow, [_, power]) if is_positive(args[0]) => exponential(
+            search,
+            &product(search, &args[0].map(Func::Log).form(), power),
+        ),
         _ => return None,
     })
 }
@@ -69,16 +72,21 @@ fn fold(func: Func, args: &[Sum]) -> Option<Sum> {
     (smooth && value.is_normal()).then(|| Ratio::from_float(value).map(Sum::constant))?
 }
 
-/// A power of a constant or of an exponential, as an exponential.
-fn power_of(search: &Search, base: &Sum, power: &Sum) -> Option<Sum> {
-    let (monomial, coefficient) = base
-        .as_term()
-        .filter(|(monomial, _)| monomial.powers.is_empty())?;
-    let logarithm = Sum::constant(Ratio::from_float(libm::log(coefficient.to_f64()?))?);
-    Some(exponential(
-        search,
-        &product(search, &(&logarithm + &monomial.exponent), power),
-    ))
+/// Whether a value is above zero everywhere, which the range of an exponential does not show.
+pub fn is_positive(class: Expr<'_>) -> bool {
+    let search = class.search;
+    let has_positive_terms = |sum: &Sum| {
+        let is_above_zero = |&atom| search.class(atom).range().lo > 0.0;
+        !sum.is_zero()
+            && sum.terms().all(|(monomial, coefficient)| {
+                coefficient.is_positive() && monomial.powers.keys().all(is_above_zero)
+            })
+    };
+    class.range().lo > 0.0
+        || Fraction::of_exponentials(search, &class.form()).is_some_and(|fraction| {
+            has_positive_terms(&fraction.numerator)
+                && fraction.denominator.keys().all(has_positive_terms)
+        })
 }
 
 /// `exp(log(a))` or `exp(-log(a))`, where the logarithm is already known by some other form.
@@ -86,8 +94,32 @@ fn undone_logarithm(exponent: Expr<'_>) -> Option<Sum> {
     let (logarithm, power) = exponent
         .operand_of(Func::Neg)
         .map_or((exponent, 1), |negated| (negated, -1));
-    let (base, scale) = factor(exponent.search, &nonnegative_log_operand(logarithm)?);
-    (!scale.is_zero()).then(|| Sum::term(base.pow(power), scale.pow(power)))
+    let base = nonnegative_log_operand(logarithm)?;
+    raised(exponent.search, &base, &ratio(power, 1))
+}
+
+/// `base` to a small whole power or a half, unless that may leave f32 where the exponential would not.
+fn raised(search: &Search, base: &Sum, power: &Ratio) -> Option<Sum> {
+    const MODERATE: f64 = 40.0;
+    let whole = spell(search, base);
+    let Some(power) = small_integer(power) else {
+        let halves = small_integer(&(power * ratio(2, 1))).filter(|halves| halves.abs() == 1)?;
+        return raised(
+            search,
+            &whole.map(Func::Sqrt).form(),
+            &ratio(halves.into(), 1),
+        );
+    };
+    let size = whole.range().map(Func::Log).magnitude() * f64::from(power.abs());
+    let (monomial, scale) = match factor(search, base) {
+        // A weight stays in one piece, so that its sign is plain to see.
+        (_, scale) if base.len() == 1 && scale.is_negative() => {
+            (Monomial::atom(whole.key()), ratio(1, 1))
+        }
+        parts => parts,
+    };
+    (!scale.is_zero() && (power.abs() <= 2 || size < MODERATE))
+        .then(|| Sum::term(monomial.pow(power), scale.pow(power)))
 }
 
 /// A base that may be negative keeps its logarithm, whose fault is the user's to see.
@@ -138,7 +170,7 @@ pub fn factor(search: &Search, sum: &Sum) -> (Monomial, Ratio) {
     (&common * &Monomial::atom(atom.key()), scale)
 }
 
-/// `exp(exponent)`, where whole multiples of logarithms become powers.
+/// `exp(exponent)`, where small multiples of logarithms become powers.
 fn exponential(search: &Search, exponent: &Sum) -> Sum {
     let mut result = Sum::one();
     let mut rest = Vec::new();
@@ -146,18 +178,9 @@ fn exponential(search: &Search, exponent: &Sum) -> Sum {
         let base = monomial
             .as_atom()
             .and_then(|atom| nonnegative_log_operand(search.class(atom)));
-        match base
-            .map(|base| factor(search, &base))
-            .zip(small_integer(coefficient))
-        {
-            Some(((base, scale), power)) if !scale.is_zero() => {
-                result = product(
-                    search,
-                    &result,
-                    &Sum::term(base.pow(power), scale.pow(power)),
-                );
-            }
-            _ => rest.push((monomial.clone(), coefficient.clone())),
+        match base.and_then(|base| raised(search, &base, coefficient)) {
+            Some(power) => result = product(search, &result, &power),
+            None => rest.push((monomial.clone(), coefficient.clone())),
         }
     }
     product(

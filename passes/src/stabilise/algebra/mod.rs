@@ -8,7 +8,7 @@ mod form;
 mod fraction;
 mod spell;
 
-pub use form::{factor, form, log_operand, product};
+pub use form::{factor, form, is_positive, log_operand, product};
 pub use fraction::{Fraction, Fractions};
 pub use spell::{spell, spell_product};
 
@@ -261,6 +261,12 @@ impl Sum {
             .map(|(monomial, _)| monomial.exponent.clone())
             .collect();
         exponents.into_iter().collect()
+    }
+
+    /// What multiplies `exp(exponent)`.
+    pub fn weight_of(&self, exponent: &Self) -> Self {
+        let terms = self.partition(|monomial| monomial.exponent == *exponent).0;
+        terms.times(&Monomial::exp(-exponent))
     }
 
     /// The largest monomial that divides every term.

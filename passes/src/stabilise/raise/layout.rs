@@ -1,7 +1,7 @@
 //! Moves a layout op or a gather down through arithmetic, or the former up past the op that reads it.
 
 use super::{apply, build, is_computed, is_constant, select_for_indicator};
-use actlow_ir::{Axes, Dim, NodeId, Op, Type, Value};
+use actlow_ir::{Axes, Dim, Fold, NodeId, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A layout op sinks through at most this many ops, since it may copy them.
@@ -205,6 +205,13 @@ pub fn hoist<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
         let (own, below) = (arg.ty().shape, inner[0].ty().shape);
         match (op, layout) {
             (Op::Map(_), Op::Broadcast) => Some(with(inner[0]).broadcast_to(&shape())),
+            (Op::Reduce(Fold::Max | Fold::Min, axes), Op::Broadcast)
+                if axes
+                    .iter()
+                    .all(|axis| own[axis] == below[axis] || own[axis].as_fixed() > Some(0)) =>
+            {
+                Some(with(inner[0]).broadcast_to(&shape()))
+            }
             (Op::Map(_), Op::Concat(axis))
                 if args.iter().filter(|arg| !is_constant(**arg)).count() == 1 =>
             {

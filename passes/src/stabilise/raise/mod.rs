@@ -158,18 +158,40 @@ fn select_for_indicator<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
 
             let is_indicator =
                 parts[1].as_number()? == 1.into() && parts[2].as_number()? == 0.into();
-            (is_indicator && holds_exponential(x, 3)).then(|| parts[0].select(x, parts[2]))
+            let is_exponential = |value: Value<'b>| {
+                matches!(
+                    value.definition(),
+                    Some((Op::Map(Func::Exp | Func::Exp2 | Func::Expm1), _))
+                )
+            };
+            (is_indicator && holds(x, &is_exponential, 3)).then(|| {
+                match opposite_comparison(parts[0], x) {
+                    Some(opposite) => opposite.select(parts[2], x),
+                    None => parts[0].select(x, parts[2]),
+                }
+            })
         })
 }
 
-fn holds_exponential(value: Value<'_>, depth: u32) -> bool {
-    match value.definition() {
-        Some((Op::Map(Func::Exp | Func::Exp2 | Func::Expm1), _)) => true,
-        Some((Op::Map(_), args)) if depth > 0 => args
-            .into_iter()
-            .any(|arg| holds_exponential(arg, depth - 1)),
-        _ => false,
-    }
+/// The opposite of a comparison of an operand of `x` with a constant. Both fail on a NaN, so with
+/// this one a `where` takes `x`, which is NaN as the product was.
+fn opposite_comparison<'b>(comparison: Value<'b>, x: Value<'b>) -> Option<Value<'b>> {
+    let (Op::Map(func @ (Func::Lt | Func::Le)), sides) = comparison.definition()? else {
+        return None;
+    };
+    let reaches_x = |side: &Value<'b>| is_constant(*side) || holds(x, &|value| value == *side, 6);
+    let opposite = if func == Func::Lt { Func::Le } else { Func::Lt };
+    sides
+        .iter()
+        .all(reaches_x)
+        .then(|| sides[1].with(opposite, sides[0]))
+}
+
+/// Whether `value`, or an operand at most `depth` elementwise ops below it, passes `test`.
+fn holds<'b>(value: Value<'b>, test: &dyn Fn(Value<'b>) -> bool, depth: u32) -> bool {
+    test(value)
+        || matches!(value.definition(), Some((Op::Map(_), args))
+            if depth > 0 && args.iter().any(|&arg| holds(arg, test, depth - 1)))
 }
 
 fn is_constant(value: Value<'_>) -> bool {

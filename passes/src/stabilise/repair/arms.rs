@@ -4,48 +4,83 @@ use super::{Context, MAX_CONE, TINY, overflows, substitute};
 use crate::Ranges;
 use crate::stabilise::Law;
 use crate::stabilise::estimate::is_exact;
-use actlow_ir::{DType, Error, Func, Graph, Node, Op, Value};
+use actlow_ir::{DType, Error, Func, Graph, Node, NodeId, Op, Value};
+use rustc_hash::FxHashMap;
 
 const GUARD_ARM: Law = Law::new("guard-arm", "feed the arm not taken a harmless operand");
 
 pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let mut ranges = Ranges::default();
+    let mut masked = Masked::default();
     let step = |_, node: &Node, args: &[Value<'b>]| {
-        let mut args = args.to_vec();
-        if node.op == Op::Map(Func::Select) {
-            for (arm, taken) in [(1, true), (2, false)] {
-                let guards = guards(args[0], taken);
+        if node.op != Op::Map(Func::Select) {
+            return cx.builder.copy(node, args);
+        }
+        let (condition, mut args) = (args[0], args.to_vec());
+        for (arm, taken) in [(1, true), (2, false)] {
+            let fear = hazards(args[arm], &mut ranges);
+            if fear == 0 {
+                continue;
+            }
+            let earlier = masked
+                .get(&(condition.id(), taken))
+                .cloned()
+                .unwrap_or_default();
+            let tactics = [
+                guards(condition, taken, true),
+                guards(condition, taken, false),
+                earlier,
+            ];
+            let guarded = tactics.map(|guards| {
                 let guarded = guards
                     .iter()
                     .fold(args[arm], |arm, &(x, safe)| substitute(arm, x, safe));
-                if guarded != args[arm]
-                    && hazards(guarded, &mut ranges) < hazards(args[arm], &mut ranges)
-                {
-                    cx.note(GUARD_ARM, node);
-                    args[arm] = guarded;
-                }
+                (hazards(guarded, &mut ranges), guarded)
+            });
+            if let Some(&(_, guarded)) = guarded
+                .iter()
+                .filter(|it| it.0 < fear)
+                .min_by_key(|it| it.0)
+            {
+                cx.note(GUARD_ARM, node);
+                args[arm] = guarded;
             }
         }
-        cx.builder.copy(node, &args)
+        let choice = cx.builder.copy(node, &args);
+        for (arm, other, taken) in [(1, 2, true), (2, 1, false)] {
+            if args[other].as_number().is_some() && args[arm].as_number().is_none() {
+                let known = masked.entry((condition.id(), taken)).or_default();
+                known.truncate(MAX_MASKED - 1);
+                known.insert(0, (args[arm], choice));
+            }
+        }
+        choice
     };
     cx.rewrite(step, |value| value)
 }
 
+/// For a condition and an outcome, the latest values that a `where` keeps on that outcome, each with
+/// the `where`. In an arm that is taken on the same outcome, either may stand for the other.
+type Masked<'b> = FxHashMap<(NodeId, bool), Vec<(Value<'b>, Value<'b>)>>;
+
+const MAX_MASKED: usize = 4;
+
 /// For each value that `condition` compares with a constant, one that equals it wherever the
-/// condition is `outcome`, and that would give that outcome everywhere.
-fn guards(condition: Value<'_>, outcome: bool) -> Vec<(Value<'_>, Value<'_>)> {
+/// condition is `outcome`, and that would give that outcome everywhere. Elsewhere it is at the
+/// edge of the condition, or `calmly` a little further in.
+fn guards(condition: Value<'_>, outcome: bool, calmly: bool) -> Vec<(Value<'_>, Value<'_>)> {
     match condition.definition() {
-        Some((Op::Map(Func::Not), args)) => guards(args[0], !outcome),
+        Some((Op::Map(Func::Not), args)) => guards(args[0], !outcome, calmly),
         Some((Op::Map(func @ (Func::And | Func::Or)), args)) if outcome == (func == Func::And) => {
             args.into_iter()
-                .filter_map(|arg| guard(arg, outcome))
+                .filter_map(|arg| guard(arg, outcome, calmly))
                 .collect()
         }
-        _ => guard(condition, outcome).into_iter().collect(),
+        _ => guard(condition, outcome, calmly).into_iter().collect(),
     }
 }
 
-fn guard(comparison: Value<'_>, outcome: bool) -> Option<(Value<'_>, Value<'_>)> {
+fn guard(comparison: Value<'_>, outcome: bool, calmly: bool) -> Option<(Value<'_>, Value<'_>)> {
     let (Op::Map(func @ (Func::Lt | Func::Le | Func::Eq | Func::Ne)), args) =
         comparison.definition()?
     else {
@@ -80,7 +115,7 @@ fn guard(comparison: Value<'_>, outcome: bool) -> Option<(Value<'_>, Value<'_>)>
         }),
     };
     // The very edge is often where a quotient is largest.
-    let calm = if edge * inward < 1.0 && edge * inward > 0.0 {
+    let calm = if calmly && edge * inward < 1.0 && edge * inward > 0.0 {
         inward
     } else {
         edge

@@ -1,6 +1,7 @@
 //! Parts of a graph that are functions of one value.
 
 use super::{Context, MAX_CONE};
+use crate::Ranges;
 use crate::stabilise::Law;
 use actlow_ir::{Ball, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
@@ -65,6 +66,12 @@ impl Pivots {
             }
         }
         Fitted(fitted)
+    }
+
+    /// The range of `id` as a function of one value, which may be narrower than its operands' suggest.
+    pub fn image(&self, graph: &Graph, ranges: &Ranges, id: NodeId) -> Option<Interval> {
+        let variable = self.below(id).last()?;
+        Some(Curve::new(graph, id, variable)?.image(ranges[variable]))
     }
 
     /// Every value that `id` is a function of, nearest first.
@@ -191,7 +198,7 @@ impl Curve {
     }
 
     /// Holds every value for a variable in `range`, which is split by magnitude to keep correlation.
-    pub fn image(&self, range: Interval) -> Interval {
+    fn image(&self, range: Interval) -> Interval {
         let steps = (-8..64).map(|step| 4_f64.powi(step));
         let mut cuts: Vec<_> = steps
             .flat_map(|x| [-x, x])

@@ -6,6 +6,7 @@ mod bags;
 mod bound;
 mod centre;
 mod curve;
+mod damp;
 mod direction;
 mod dominant;
 mod headroom;
@@ -15,7 +16,10 @@ mod rescale;
 mod saturate;
 mod series;
 mod taylor;
+#[cfg(test)]
+mod tests;
 mod vanish;
+mod weigh;
 
 use super::search::Goal;
 use super::{Law, Log};
@@ -40,8 +44,10 @@ pub const AFTER_SEARCH: &[Repair] = &[
     vanish::repair,
     masks::repair,
     saturate::repair,
+    weigh::repair,
     rescale::repair,
     bags::repair,
+    damp::repair,
     pin::repair,
     headroom::repair,
 ];
@@ -126,6 +132,21 @@ fn saturates(func: Func) -> bool {
         func,
         Func::Exp | Func::Exp2 | Func::Expm1 | Func::Tanh | Func::Erf | Func::Erfc
     )
+}
+
+/// The values that are multiplied to make `product`, as far as a few steps show.
+fn factors(product: Value<'_>) -> Vec<Value<'_>> {
+    const MOST: usize = 6;
+    let (mut factors, mut pending) = (Vec::new(), vec![product]);
+    while let Some(value) = pending.pop() {
+        match value.definition() {
+            Some((Op::Map(Func::Mul), args)) if factors.len() + pending.len() + 2 <= MOST => {
+                pending.extend(args.into_iter().rev())
+            }
+            _ => factors.push(value),
+        }
+    }
+    factors
 }
 
 /// An f32 scalar.

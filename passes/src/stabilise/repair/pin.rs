@@ -1,8 +1,8 @@
 //! Clamps a value to its real range, where rounding could take it outside or the checker cannot see
 //! why it stays inside. In real numbers these clamps do nothing.
 
-use super::curve::{Curve, Pivots};
-use super::{Context, confine};
+use super::curve::Pivots;
+use super::{Context, confine, overflows};
 use crate::stabilise::estimate::is_exact;
 use crate::stabilise::{Caution, Law};
 use actlow_ir::{Combine, DType, Error, Fold, Func, Graph, Interval, Node, NodeId, Op, Value};
@@ -26,23 +26,19 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         let dtype = node.ty.dtype;
         let plain = cx.builder.copy(node, args);
         // Relations that the checker is known not to find.
-        let is_unseen = is_exclusive_gap(graph, node) || relations.as_centred(node).is_some();
+        let is_unseen = is_exclusive_gap(graph, node) || relations.centred_bound(node).is_some();
         let pinned = match node.op {
             Op::Cast
                 if matches!(dtype, DType::F16 | DType::Bf16) && rounded[node.args[0].index()] =>
             {
                 let fits = |range: &Interval| dtype.round(range.magnitude()).is_finite();
-                let as_curve = || {
-                    let variable = pivots.below(node.args[0]).last()?;
-                    Some(Curve::new(graph, node.args[0], variable)?.image(ranges[variable]))
-                };
                 match Some(operand)
                     .filter(fits)
-                    .or_else(|| as_curve().filter(fits))
+                    .or_else(|| pivots.image(graph, ranges, node.args[0]).filter(fits))
                 {
                     Some(real) => {
                         let feared = if thorough {
-                            operand.hull(real * DRIFT)
+                            Interval::ALL
                         } else {
                             real * DRIFT
                         };
@@ -55,17 +51,30 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
             Op::Recurrence(axis) if operand.within(Interval::new(0.0, 1.0)) => {
                 args[0].clamp(0.0, 1.0).recurrence(args[1], axis)
             }
-            Op::Map(Func::Add) if dtype == DType::F32 => relations
-                .least_shifted_weight(node)
-                .map_or(plain, |least| plain.maximum(least)),
+            Op::Map(Func::Add) if let Some(least) = relations.least_shifted_weight(node) => {
+                plain.maximum(least)
+            }
             Op::Map(func) if dtype == DType::F32 && (thorough || is_unseen) => {
                 let operands = std::array::from_fn(|index| {
                     node.args.get(index).map_or(operand, |&arg| ranges[arg])
                 });
                 let (unrelated, real) = (Interval::apply(func, operands), ranges[id]);
-                let related =
-                    matches!(func, Func::Sub | Func::Mul | Func::Div) && real.magnitude() > 0.0;
-                if related {
+                let related = matches!(func, Func::Add | Func::Sub | Func::Mul | Func::Div)
+                    && real.magnitude() > 0.0;
+                if related
+                    && func == Func::Div
+                    && overflows(unrelated)
+                    && real.magnitude() <= 1.0
+                    && operands[1].lo > 0.0
+                {
+                    // A clamp on the quotient would come after the overflow.
+                    let floored = if operand.lo < 0.0 {
+                        args[0].maximum(-args[1])
+                    } else {
+                        args[0]
+                    };
+                    confine(floored.minimum(args[1]) / args[1], unrelated, real)
+                } else if related {
                     confine(plain, unrelated, real)
                 } else {
                     plain

@@ -15,6 +15,12 @@ const SATURATE: Law = Law::new(
     "clamp an operand beyond which the result has levelled off",
 );
 
+/// Room for rounding, and for use as a divisor.
+const CEILING: f64 = (1_u128 << 120) as f64;
+
+/// No clamp is nearer to zero than this.
+const NEAREST: f64 = 16.0;
+
 /// What a curve does past the clamp, on one side.
 #[derive(Clone, Copy)]
 enum Tail {
@@ -95,17 +101,28 @@ fn latest_risks(
 
 impl Saturation {
     fn fit(curve: &Curve, range: Interval, result: DType) -> Option<Self> {
-        // Room for rounding, and for use as a divisor.
-        const CEILING: f64 = (1_u128 << 120) as f64;
-        let bounds = |exponent: i32| Interval::symmetric(2_f64.powi(exponent));
-        let exponents: Vec<_> = (4..120).collect();
-        let safe = exponents.partition_point(|&exponent| {
-            // On one side of zero at a time, `-x * x` is seen to be negative.
-            let inside = range.clamp(bounds(exponent));
-            let sides = [-Interval::NON_NEGATIVE, Interval::NON_NEGATIVE];
-            (sides.iter()).all(|&side| curve.bounds(inside.clamp(side), CEILING).is_some())
-        });
-        let bounds = bounds(exponents[safe.checked_sub(1)?]);
+        let both = widest(curve, |edge| range.clamp(Interval::symmetric(edge)));
+        // One side may overflow long before the other has levelled off.
+        let side = |end: f64| {
+            let beyond = |edge: f64| {
+                Interval::point(NEAREST.copysign(end)).hull(Interval::point(edge.copysign(end)))
+            };
+            let is_safe =
+                end.abs() <= NEAREST || curve.bounds(beyond(end.abs()), CEILING).is_some();
+            if is_safe {
+                Some(f64::INFINITY)
+            } else {
+                widest(curve, beyond)
+            }
+        };
+        both.and_then(|edge| Self::within(Interval::symmetric(edge), curve, range, result))
+            .or_else(|| {
+                let bounds = Interval::new(-side(range.lo.min(0.0))?, side(range.hi.max(0.0))?);
+                Self::within(bounds, curve, range, result)
+            })
+    }
+
+    fn within(bounds: Interval, curve: &Curve, range: Interval, result: DType) -> Option<Self> {
         let ends = [(bounds.lo, range.lo), (bounds.hi, range.hi)]
             .into_iter()
             .filter(|(edge, end)| end / edge > 1.0);
@@ -140,6 +157,19 @@ impl Saturation {
                 Tail::Slope(slope) => x.lt(edge).select(x.minimum(edge) * slope, inside),
             })
     }
+}
+
+/// The largest power of two for which no step of the curve overflows on the `span` up to it.
+fn widest(curve: &Curve, span: impl Fn(f64) -> Interval) -> Option<f64> {
+    let doubled = std::iter::successors(Some(NEAREST), |edge| Some(2.0 * edge));
+    let edges: Vec<_> = doubled.take_while(|&edge| edge < CEILING).collect();
+    // On one side of zero at a time, `-x * x` is seen to be negative.
+    let sides = |span: Interval| {
+        [-Interval::NON_NEGATIVE, Interval::NON_NEGATIVE].map(|side| side.clamp(span))
+    };
+    let is_safe = |side: &Interval| curve.bounds(*side, CEILING).is_some();
+    let safe = edges.partition_point(|&edge| sides(span(edge)).iter().all(is_safe));
+    Some(edges[safe.checked_sub(1)?])
 }
 
 /// Lets an exponential that is past even `f64` be absorbed, as by a minimum.

@@ -33,7 +33,7 @@ fn find_regimes(graph: &Graph, ranges: &Ranges) -> Fitted<Regime> {
     pivots.outermost(graph, |id| {
         matches!(
             graph[id].op,
-            Op::Map(Func::Add | Func::Sub | Func::Mul | Func::Div | Func::Log)
+            Op::Map(Func::Add | Func::Sub | Func::Mul | Func::Div | Func::Log | Func::Select)
         )
         .then_some(())?;
         pivots.below(id).take(4).find_map(|variable| {

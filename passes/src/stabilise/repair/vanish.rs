@@ -19,21 +19,28 @@ const LEAST_EXPONENT: f64 = -256.0;
 /// A sum of 2^31 smaller products fits without help.
 const HARMLESS: f64 = (1_u128 << 94) as f64;
 
+/// A quotient that cannot pass this has a divisor that is built from its dividend.
+const MAX_SHARE: f64 = (1 << 24) as f64;
+
 const MAX_PARTS: usize = 8;
 
 pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let mut ranges = Ranges::default();
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
         let mut args = args.to_vec();
-        if node.op == Op::Map(Func::Mul) && cx.ranges[id].magnitude() > HARMLESS {
+        if node.op == Op::Map(Func::Mul) {
+            let is_large = cx.ranges[id].magnitude() > HARMLESS;
             for (weight, other) in [(0, 1), (1, 0)] {
-                let weights = factors(args[weight]);
-                let floors = terms(args[other])
-                    .into_iter()
-                    .find_map(|term| floor(term, &weights, &mut ranges));
-                if let Some((operand, floor)) = floors {
+                let weights = divisors(args[weight]);
+                let tame = |term| {
+                    let exponent = is_large.then(|| tame_exponent(term, &weights, &mut ranges));
+                    exponent
+                        .flatten()
+                        .or_else(|| tame_logarithm(term, &weights, &mut ranges))
+                };
+                if let Some((operand, tamed)) = terms(args[other]).into_iter().find_map(tame) {
                     cx.note(VANISH, node);
-                    args[other] = substitute(args[other], operand, operand.maximum(floor));
+                    args[other] = substitute(args[other], operand, tamed);
                 }
             }
         }
@@ -42,21 +49,29 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     cx.rewrite(step, |value| value)
 }
 
-/// If `term` is the logarithm of one of `weights`, what to clamp, and where.
-fn floor<'b>(
+fn is_made<'b>(value: Value<'b>, func: Func, operands: &[Value<'b>]) -> bool {
+    value.definition() == Some((Op::Map(func), operands.to_vec()))
+}
+
+/// If one of `weights` is `exp(term)`, the term and its clamped form.
+fn tame_exponent<'b>(
     term: Value<'b>,
     weights: &[Value<'b>],
     ranges: &mut Ranges,
-) -> Option<(Value<'b>, f64)> {
-    let is_made = |value: Value<'b>, func, operands: &[Value<'b>]| {
-        value.definition() == Some((Op::Map(func), operands.to_vec()))
-    };
-    if weights
+) -> Option<(Value<'b>, Value<'b>)> {
+    let is_exponent = weights
         .iter()
-        .any(|&weight| is_made(weight, Func::Exp, &[term]))
-    {
-        return (ranges.get(term).lo < LEAST_EXPONENT).then_some((term, LEAST_EXPONENT));
-    }
+        .any(|&weight| is_made(weight, Func::Exp, &[term]));
+    (is_exponent && ranges.get(term).lo < LEAST_EXPONENT)
+        .then(|| (term, term.maximum(LEAST_EXPONENT)))
+}
+
+/// If `term` is the logarithm of one of `weights`, its operand and the clamped form of that.
+fn tame_logarithm<'b>(
+    term: Value<'b>,
+    weights: &[Value<'b>],
+    ranges: &mut Ranges,
+) -> Option<(Value<'b>, Value<'b>)> {
     let (Op::Map(func), args) = term.definition()? else {
         return None;
     };
@@ -73,7 +88,7 @@ fn floor<'b>(
             let shared = multiples
                 .into_iter()
                 .any(|p| p.as_number().is_none() && weights.contains(&p));
-            shared.then_some((operand, TINY))
+            shared.then(|| (operand, with_safe_divisor(operand, ranges).maximum(TINY)))
         }
         Func::Log1p if least == -1.0 => {
             let (Op::Map(Func::Neg), negated) = operand.definition()? else {
@@ -83,14 +98,26 @@ fn floor<'b>(
             let shared = weights
                 .iter()
                 .any(|&weight| is_made(weight, Func::Sub, &complement));
-            shared.then_some((operand, DType::F32.epsilon() / 2.0 - 1.0))
+            shared.then(|| (operand, operand.maximum(DType::F32.epsilon() / 2.0 - 1.0)))
         }
         _ => None,
     }
 }
 
+/// Floors the divisor of `p / m`, if it is zero only where `p` is, as a mixture that holds `p` is.
+fn with_safe_divisor<'b>(value: Value<'b>, ranges: &mut Ranges) -> Value<'b> {
+    match value.definition() {
+        Some((Op::Map(Func::Div), args))
+            if ranges.get(value).hi <= MAX_SHARE && ranges.get(args[1]).lo < TINY =>
+        {
+            args[0] / args[1].maximum(TINY)
+        }
+        _ => value,
+    }
+}
+
 /// The value, and those of which it is a multiple.
-fn factors(value: Value<'_>) -> Vec<Value<'_>> {
+fn divisors(value: Value<'_>) -> Vec<Value<'_>> {
     parts(value, |func, args| match func {
         Func::Mul | Func::Neg => args,
         Func::Div => vec![args[0]],

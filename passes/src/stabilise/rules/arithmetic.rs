@@ -1,9 +1,10 @@
 //! Laws of `+ - * /`, `max` and `min`.
 
-use super::{Rule, as_arithmetic};
-use crate::stabilise::algebra::{Fraction, Sum, spell};
+use super::{Rule, as_arithmetic, as_sum};
+use crate::stabilise::algebra::{Fraction, Monomial, Sum, spell};
 use crate::stabilise::search::Expr;
 use actlow_ir::{Func, Op};
+use num_traits::Signed;
 
 pub const RULES: &[Rule] = &[
     Rule::offers(
@@ -17,9 +18,9 @@ pub const RULES: &[Rule] = &[
         common_denominator,
     ),
     Rule::offers(
-        "gap-to-extreme",
-        "a - max(a, b) = min(a - b, 0)",
-        gap_to_extreme,
+        "add-to-extreme",
+        "max(a, b) - b = max(a - b, 0)",
+        add_to_extreme,
     ),
 ];
 
@@ -42,22 +43,37 @@ fn common_denominator(class: Expr<'_>) -> Option<Expr<'_>> {
     (worthwhile && !exponential).then(|| spell(class.search, &fraction.factored(class.search)))
 }
 
-/// `a - max(a, b) = min(a - b, 0)`, and likewise for `min`.
-fn gap_to_extreme(class: Expr<'_>) -> Option<Expr<'_>> {
-    let (Op::Map(Func::Sub), args) = class.definition() else {
-        return None;
-    };
-    let (Op::Map(extreme @ (Func::Max | Func::Min)), pair) = args[1].definition() else {
-        return None;
-    };
-    let other = pair[1 - pair.iter().position(|&operand| operand == args[0])?];
-    let opposite = if extreme == Func::Max {
-        Func::Min
-    } else {
-        Func::Max
-    };
-    Some(
-        spell(class.search, &(&args[0].form() - &other.form()))
-            .with(opposite, class.search.whole(0)),
-    )
+/// `k * max(a, b) + r = max(k * a + r, k * b + r)`, for the terms `r` that cancel in an arm. A
+/// negative `k` turns a maximum into a minimum.
+fn add_to_extreme(class: Expr<'_>) -> Option<Expr<'_>> {
+    let search = class.search;
+    let sum = as_sum(class)?;
+    sum.terms().find_map(|(monomial, scale)| {
+        let (Op::Map(func @ (Func::Max | Func::Min)), args) =
+            search.class(monomial.as_atom()?).definition()
+        else {
+            return None;
+        };
+        let rest = &sum - &Sum::term(monomial.clone(), scale.clone());
+        let mut arms = [args[0], args[1]].map(|arm| arm.form().scaled(scale));
+        let opposed = |arm: &Sum| {
+            let is_opposed = |monomial: &Monomial| {
+                let pair = rest.coefficient(monomial).zip(arm.coefficient(monomial));
+                pair.is_some_and(|(own, other)| {
+                    (own * other).is_negative() && own.abs() <= other.abs()
+                })
+            };
+            Some(rest.partition(is_opposed).0).filter(|terms| terms.as_constant().is_none())
+        };
+        arms.sort_by_key(|arm| opposed(arm).map(|terms| terms.len()));
+        let taken = opposed(&arms[1])?;
+        let func = if scale.is_positive() == (func == Func::Max) {
+            Func::Max
+        } else {
+            Func::Min
+        };
+        let [a, b] = arms.map(|arm| spell(search, &(&arm + &taken)));
+        let gap = a.with(func, b);
+        Some(spell(search, &(&(&rest - &taken) + &Sum::atom(gap.key()))))
+    })
 }

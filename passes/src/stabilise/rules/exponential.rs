@@ -1,19 +1,17 @@
 //! Laws of sums and quotients of exponentials: sigmoids, hyperbolic functions and their slopes.
 
-use super::shift::{Sides, shift_factors};
-use super::{Rule, as_arithmetic};
-use crate::stabilise::algebra::{
-    Fraction, Monomial, Ratio, Sum, factor, ratio, small_integer, spell, spell_product,
-};
-use crate::stabilise::search::{Expr, Search};
-use actlow_ir::{Func, Number, Op};
-use num_traits::{One, Signed, Zero};
+use super::rational::Rational;
+use super::shift::{Sides, factor_shifted, shift_factors};
+use super::{Rule, as_arithmetic, as_sum};
+use crate::stabilise::algebra::{Fraction, Monomial, Sum, factor, spell, spell_product};
+use crate::stabilise::search::Expr;
+use actlow_ir::{DType, Func, Op};
 
 pub const RULES: &[Rule] = &[
     Rule::reveals(
-        "mask-exponent",
-        "where(c, exp(a), 0) = exp(where(c, a, -inf))",
-        mask_exponent,
+        "shift-maximum",
+        "take the larger exponential out of a maximum",
+        shift_maximum,
     ),
     Rule::offers(
         "cancel-exponentials",
@@ -30,33 +28,40 @@ pub const RULES: &[Rule] = &[
         "divide through by the largest exponential",
         shift_quotient,
     ),
+    Rule::offers("form-expm1", "exp(a) - 1 + b = expm1(a) + b", form_expm1),
 ];
 
-/// `where(c, exp(a), 0) = exp(where(c, a, -inf))`, so that a shift sees only the kept exponents.
-fn mask_exponent(class: Expr<'_>) -> Option<Expr<'_>> {
+/// `max(p * exp(a), q * exp(b)) = exp(m) * max(p * exp(a - m), q * exp(b - m))`, for `m = max(a, b)`.
+fn shift_maximum(class: Expr<'_>) -> Option<Expr<'_>> {
     let search = class.search;
-    let (Op::Map(Func::Select), args) = class.definition() else {
+    let (Op::Map(Func::Max), args) = class.definition() else {
         return None;
     };
-    let dropped = 1 + args[1..].iter().position(|arm| arm.form().is_zero())?;
-    let kept = args[3 - dropped].form();
-    let (monomial, coefficient) = kept
-        .as_term()
-        .filter(|(monomial, _)| monomial.powers.is_empty() && !monomial.is_one())?;
-    let mut arms = [spell(search, &monomial.exponent); 2];
-    arms[dropped - 1] = search.add(Op::Const(Number::NegInfinity), []);
-    Some(
-        args[0]
-            .select(arms[0], arms[1])
-            .map(Func::Exp)
-            .scaled(coefficient),
-    )
+    let is_needed =
+        class.range().hi > DType::F32.largest() && args.iter().all(|arg| arg.range().lo >= 0.0);
+    is_needed.then_some(())?;
+    let [a, b] =
+        [0, 1].map(|side| factor_shifted(search, &args[side].form(), |_, power| power > 0));
+    let gap = Some(&a.0.exponent - &b.0.exponent).filter(|gap| !gap.is_zero())?;
+    let sides = Sides::of(spell(search, &gap));
+    let [p, q] =
+        [&a, &b].map(|(monomial, scale)| spell_product(search, &monomial.algebraic(), scale, None));
+    let top = spell(search, &a.0.exponent).with(Func::Max, spell(search, &b.0.exponent));
+    let lesser = sides.pick(q, p) * sides.descent().map(Func::Exp);
+    Some(top.map(Func::Exp) * sides.pick(p, q).with(Func::Max, lesser))
 }
 
 /// Writes a rational function of `t = exp(u)` as one quotient, with `t - 1` as `expm1(u)`.
 fn cancel_exponentials(class: Expr<'_>) -> Option<Expr<'_>> {
-    let rational = Rational::of(class)?;
-    Some(rational.spell(Sides::Below(rational.u)))
+    if let Some(rational) = Rational::of(class) {
+        return Some(rational.spell(Sides::Below(rational.u)));
+    }
+    let sum = as_sum(class)?;
+    let Fraction {
+        numerator,
+        denominator,
+    } = Fraction::of_exponentials(class.search, &sum)?;
+    (denominator.is_empty() && numerator.len() < sum.len()).then(|| spell(class.search, &numerator))
 }
 
 /// The same in `exp(-|u|)`, which cannot overflow: above zero, divide through by the top power of `t`.
@@ -67,240 +72,55 @@ fn reflect_exponentials(class: Expr<'_>) -> Option<Expr<'_>> {
 
 /// Divides a quotient through by the largest exponential of each sum in it.
 fn shift_quotient(class: Expr<'_>) -> Option<Expr<'_>> {
+    let search = class.search;
     let form = as_arithmetic(class)?;
-    let (monomial, coefficient) = form
-        .as_term()
-        .filter(|_| Rational::of(class).is_none_or(|rational| !rational.offset.is_zero()))?;
-    let (shifted, scale) = shift_factors(class.search, monomial, |_| true)?;
+    let rational = Rational::of(class);
+    let quotient = match form.len() {
+        1 if rational.as_ref().is_none_or(|it| !it.offset.is_zero()) => form,
+        _ if rational.is_none() => one_quotient(class, &form)?,
+        _ => return None,
+    };
+    let (monomial, coefficient) = factor(search, &quotient);
+    let (shifted, scale) = shift_factors(search, &monomial, |_, _| true)?;
     Some(spell_product(
-        class.search,
+        search,
         &shifted,
         &(coefficient * scale),
         None,
     ))
 }
 
-/// The coefficients of a polynomial in `t`, from the constant up. The first and last are not zero.
-type Polynomial = Vec<Sum>;
-
-/// `outside · exp(offset) · t^lowest · (t - 1)^zeros · numerator(t) / Π divisor(t)^power`
-struct Rational<'s> {
-    u: Expr<'s>,
-    outside: Monomial,
-    offset: Sum,
-    lowest: i32,
-    zeros: i32,
-    numerator: Polynomial,
-    divisors: Vec<(Polynomial, i32)>,
+/// A sum of quotients of exponentials over one denominator, if terms then cancel.
+fn one_quotient(class: Expr<'_>, sum: &Sum) -> Option<Sum> {
+    const SURVIVORS: usize = 3;
+    let fraction = Fraction::of_exponentials(class.search, sum)?;
+    let below = fraction
+        .denominator
+        .keys()
+        .map(|divisor| divisor.exponents().len());
+    let cancels =
+        fraction.numerator.len() <= SURVIVORS && fraction.numerator.len() < below.product();
+    cancels.then(|| fraction.factored(class.search))
 }
 
-impl<'s> Rational<'s> {
-    fn of(class: Expr<'s>) -> Option<Self> {
-        let search = class.search;
-        let form = as_arithmetic(class)?;
-        let Fraction {
-            numerator,
-            denominator,
-        } = Fraction::of_exponentials(search, &form)?;
-        let (divisors, plain): (Vec<_>, Vec<_>) = denominator
-            .into_iter()
-            .partition(|(divisor, _)| divisor.exponents().len() > 1);
-        let mut outside = numerator.common_factor().algebraic();
-        let mut numerator = numerator.times(&outside.pow(-1));
-        for (divisor, power) in plain {
-            let (monomial, coefficient) = factor(search, &divisor);
-            outside = &outside * &monomial.pow(-power);
-            numerator = numerator.scaled(&coefficient.pow(-power));
-        }
-
-        let first = numerator.exponents().into_iter().next()?;
-        let steps = numerator
-            .exponents()
-            .into_iter()
-            .map(|exponent| &exponent - &first);
-        let steps: Vec<_> = divisors
-            .iter()
-            .flat_map(|(divisor, _)| divisor.exponents())
-            .chain(steps)
-            .collect();
-        let unit = common_unit(&steps)?;
-        let in_line = first
-            .ratio_to(&unit)
-            .is_some_and(|multiple| multiple.is_integer());
-        let offset = if in_line { Sum::default() } else { first };
-
-        let (mut lowest, mut numerator) =
-            polynomial(&numerator.times(&Monomial::exp(-&offset)), &unit)?;
-        let mut zeros = divide_out_ones(&mut numerator);
-        let mut polynomials = Vec::new();
-        for (divisor, power) in divisors {
-            let (own_lowest, mut divisor) = polynomial(&divisor, &unit)?;
-            lowest -= own_lowest * power;
-            zeros -= divide_out_ones(&mut divisor) * power;
-            polynomials.push((divisor, power));
-        }
-        // A plain sum that does not cancel at zero has nothing to gain.
-        let gains = zeros != 0 || !polynomials.is_empty();
-        gains.then(|| Self {
-            u: spell(search, &unit),
-            outside,
-            offset,
-            lowest,
-            zeros,
-            numerator,
-            divisors: polynomials,
-        })
+/// `w * exp(a) - w + b = w * expm1(a) + b`
+fn form_expm1(class: Expr<'_>) -> Option<Expr<'_>> {
+    let search = class.search;
+    let sum = as_sum(class).filter(|sum| sum.len() > 2)?;
+    let (monomial, coefficient) = sum.terms().find(|&(monomial, coefficient)| {
+        sum.coefficient(&monomial.algebraic()) == Some(&-coefficient)
+    })?;
+    let weight = Sum::term(monomial.algebraic(), coefficient.clone());
+    let pair = &Sum::term(monomial.clone(), coefficient.clone()) - &weight;
+    let exponent = spell(search, &monomial.exponent);
+    let (mut rest, mut near_zero) = (&sum - &pair, exponent.map(Func::Expm1));
+    // With its linear term it is a function of the exponent alone, which may take a series.
+    let linear = &weight * &monomial.exponent;
+    if rest.contains(&-&linear) {
+        (rest, near_zero) = (&rest + &linear, near_zero - exponent);
     }
-
-    fn spell(&self, sides: Sides<'s>) -> Expr<'s> {
-        let search = self.u.search;
-        let descent = sides.descent();
-        let decay = descent.map(Func::Exp);
-        let degree = |polynomial: &Polynomial| polynomial.len() as i32 - 1;
-        let below_degree: i32 = self
-            .divisors
-            .iter()
-            .map(|(divisor, power)| degree(divisor) * power)
-            .sum();
-        // The power of `decay` that is left over, above zero and below.
-        let left = [
-            below_degree - degree(&self.numerator) - self.zeros - self.lowest,
-            self.lowest,
-        ];
-        let decays = self.offset.is_zero()
-            && match sides {
-                Sides::Above(_) => left[0] >= 0,
-                Sides::Below(_) => left[1] >= 0,
-                Sides::Either(_) => left[0].min(left[1]) >= 0,
-            };
-
-        let at_decay = |coefficients: &Polynomial, reversed: bool, lowest: i32, sign: i64| {
-            let mut coefficients = coefficients.clone();
-            if reversed {
-                coefficients.reverse();
-            }
-            horner(
-                search,
-                &coefficients,
-                decay,
-                if decays { lowest.max(0) } else { 0 },
-                &ratio(sign, 1),
-            )
-        };
-        let flip = if self.zeros % 2 == 0 { 1 } else { -1 };
-        let mut top = sides.pick(
-            at_decay(&self.numerator, true, left[0], flip),
-            at_decay(&self.numerator, false, left[1], 1),
-        );
-        let mut bottom = Vec::new();
-        for (divisor, power) in &self.divisors {
-            let divisor = sides.pick(
-                at_decay(divisor, true, 0, 1),
-                at_decay(divisor, false, 0, 1),
-            );
-            bottom.extend((0..*power).map(|_| divisor));
-        }
-        let near_one = descent.map(Func::Expm1);
-        top = (0..self.zeros).fold(top, |top, _| top * near_one);
-        bottom.extend((self.zeros..0).map(|_| near_one));
-        let mut quotient = bottom
-            .into_iter()
-            .reduce(|a, b| a * b)
-            .map_or(top, |bottom| top / bottom);
-        if !decays {
-            let [above, below] = left.map(|power| search.whole(power.into()));
-            let growth = sides.pick(above, below) * descent;
-            quotient = quotient * spell(search, &(&growth.form() + &self.offset)).map(Func::Exp);
-        }
-        // The quotient is bounded, so it is complete before anything large multiplies it.
-        if self.outside.is_one() {
-            quotient
-        } else {
-            spell_product(search, &self.outside, &Ratio::one(), Some(quotient))
-        }
-    }
-}
-
-/// The largest exponent of which all of `steps` are whole multiples.
-fn common_unit(steps: &[Sum]) -> Option<Sum> {
-    let first = steps.iter().find(|step| !step.is_zero())?;
-    let mut unit = Ratio::zero();
-    for step in steps {
-        let mut other = step.ratio_to(first)?.abs();
-        while !other.is_zero() {
-            (unit, other) = (other.clone(), unit % other);
-        }
-    }
-    Some(first.scaled(&(unit * first.largest_coefficient()?.signum())))
-}
-
-/// A sum as `t^lowest * polynomial(t)`, for `t = exp(unit)`.
-fn polynomial(sum: &Sum, unit: &Sum) -> Option<(i32, Polynomial)> {
-    const MAX_DEGREE: i32 = 8;
-    let power = |monomial: &Monomial| small_integer(&monomial.exponent.ratio_to(unit)?);
-    let powers: Vec<_> = sum
-        .terms()
-        .map(|(monomial, _)| power(monomial))
-        .collect::<Option<_>>()?;
-    let (lowest, highest) = (*powers.iter().min()?, *powers.iter().max()?);
-    let coefficient = |wanted: i32| {
-        let terms = sum
-            .terms()
-            .zip(&powers)
-            .filter(|&(_, &power)| power == wanted);
-        terms
-            .map(|((monomial, coefficient), _)| (monomial.algebraic(), coefficient.clone()))
-            .collect()
-    };
-    (highest - lowest <= MAX_DEGREE)
-        .then(|| (lowest, (lowest..=highest).map(coefficient).collect()))
-}
-
-/// Divides by `t - 1` as often as that leaves no remainder, and says how often.
-fn divide_out_ones(polynomial: &mut Polynomial) -> i32 {
-    let mut count = 0;
-    loop {
-        let mut carry = Sum::default();
-        let mut quotient = polynomial.clone();
-        for coefficient in quotient.iter_mut().rev() {
-            carry = &carry + coefficient;
-            *coefficient = carry.clone();
-        }
-        if !carry.is_zero() {
-            return count;
-        }
-        *polynomial = quotient.split_off(1);
-        count += 1;
-    }
-}
-
-/// `sign * t^lowest * polynomial(t)`
-fn horner<'s>(
-    search: &'s Search,
-    polynomial: &Polynomial,
-    t: Expr<'s>,
-    lowest: i32,
-    sign: &Ratio,
-) -> Expr<'s> {
-    let times_t = |value: Expr<'s>| {
-        if value == search.whole(1) {
-            t
-        } else {
-            value * t
-        }
-    };
-    let coefficients = polynomial
-        .iter()
-        .rev()
-        .map(|coefficient| spell(search, &coefficient.scaled(sign)));
-    let value = coefficients.reduce(|high, next| {
-        if next == search.whole(0) {
-            times_t(high)
-        } else {
-            next + times_t(high)
-        }
-    });
-    (0..lowest).fold(value.unwrap_or_else(|| search.whole(0)), |value, _| {
-        times_t(value)
-    })
+    Some(spell(
+        search,
+        &(&rest + &weight.times(&Monomial::atom(near_zero.key()))),
+    ))
 }

@@ -3,10 +3,11 @@
 use super::shift::factor_shifted;
 use super::{Rule, as_sum};
 use crate::stabilise::algebra::{
-    Fraction, Monomial, Ratio, Sum, factor, log_operand, product, ratio, spell, spell_product,
+    Fraction, Monomial, Ratio, Sum, factor, is_positive, log_operand, product, ratio, spell,
+    spell_product,
 };
 use crate::stabilise::search::Expr;
-use actlow_ir::Func;
+use actlow_ir::{DType, Func, Op};
 use num_traits::{Signed, Zero};
 
 pub const RULES: &[Rule] = &[
@@ -26,7 +27,17 @@ pub const RULES: &[Rule] = &[
         "log(a) = log1p(a - 1) where a is near 1",
         log1p_near_one,
     ),
+    Rule::offers(
+        "log-of-mixture",
+        "log(p * exp(a) + q * exp(b)), where p or q may be 0",
+        log_of_mixture,
+    ),
     Rule::offers("merge-logs", "log(a) - log(b) = log(a / b)", merge_logs),
+    Rule::offers(
+        "log-of-small",
+        "log(f(exp(a))) = a where exp(a) is tiny and f(t) = t",
+        log_of_small,
+    ),
 ];
 
 /// `log(exp(a) * r) = a + log(r)`, once each sum of exponentials has given up its largest.
@@ -39,7 +50,7 @@ fn log_of_exponential(class: Expr<'_>) -> Option<Expr<'_>> {
     });
     let fraction = Fraction::of_exponentials(search, &operand).filter(|_| !plain);
     let operand = fraction.map_or(operand, |fraction| fraction.factored(search));
-    let (monomial, coefficient) = factor_shifted(search, &operand, |_| true);
+    let (monomial, coefficient) = factor_shifted(search, &operand, |_, _| true);
     if monomial.exponent.is_zero() {
         return None;
     }
@@ -125,14 +136,83 @@ fn form_log1p(class: Expr<'_>) -> Option<Expr<'_>> {
 /// The same only near `a = 1`, since near 0 it is `a - 1` that has lost the digits.
 fn log1p_near_one(class: Expr<'_>) -> Option<Expr<'_>> {
     let search = class.search;
-    let (operand, excess) =
-        excess_over_one(class).filter(|(operand, _)| operand.range().lo < 0.5)?;
+    let from_log1p = || {
+        let excess = class
+            .operand_of(Func::Log1p)
+            .filter(|excess| excess.range().lo < -0.5)?;
+        let form = Some(excess.form()).filter(|form| form.exponents() != [Sum::default()])?;
+        Some((spell(search, &(&form + &Sum::one())), excess))
+    };
+    let (operand, excess) = excess_over_one(class)
+        .or_else(from_log1p)
+        .filter(|(operand, _)| operand.range().lo < 0.5)?;
     let [half, less_half] = [1, -1].map(|sign| search.constant(ratio(sign, 2)));
     let near_zero = operand.with(Func::Min, half).map(Func::Log);
     Some(operand.with(Func::Lt, half).select(
         near_zero,
         excess.with(Func::Max, less_half).map(Func::Log1p),
     ))
+}
+
+/// `log(p * exp(a) + q * exp(b)) = log(q) + b` where `p` is 0, and likewise for `q`, if the two weights
+/// cannot both be 0. Otherwise the larger exponential may be the one that counts for nothing.
+fn log_of_mixture(class: Expr<'_>) -> Option<Expr<'_>> {
+    let search = class.search;
+    let fraction = Fraction::of_exponentials(search, &class.operand_of(Func::Log)?.form())?;
+    let exponents: [Sum; 2] = fraction.numerator.exponents().try_into().ok()?;
+    let forms = exponents
+        .each_ref()
+        .map(|exponent| fraction.numerator.weight_of(exponent));
+    let [p, q] = forms.each_ref().map(|weight| spell(search, weight));
+    let least = search.number(DType::F32.min_normal());
+    let is_mixture = p.range().lo.min(q.range().lo) == 0.0
+        && spell(search, &(&forms[0] + &forms[1])).range().lo >= 2.0 * least.range().lo;
+    is_mixture.then_some(())?;
+    let [first, second] = [(p, &exponents[0]), (q, &exponents[1])].map(|(weight, exponent)| {
+        let floored = Monomial::atom(weight.with(Func::Max, least).key());
+        Sum::from(&floored * &Monomial::exp(exponent.clone()))
+    });
+    let below = Fraction {
+        numerator: Sum::one(),
+        ..fraction
+    }
+    .factored(search);
+    let below = Some(below)
+        .filter(|below| *below != Sum::one())
+        .map(|below| spell(search, &below));
+    below.is_none_or(is_positive).then_some(())?;
+    let below = below.map_or(Sum::default(), |below| below.map(Func::Log).form());
+    let [both, first, second] = [&first + &second, first, second].map(|above| {
+        spell(
+            search,
+            &(&spell(search, &above).map(Func::Log).form() + &below),
+        )
+    });
+    Some(
+        p.with(Func::Lt, least)
+            .select(second, q.with(Func::Lt, least).select(first, both)),
+    )
+}
+
+/// `log(f(exp(a))) = a` far below zero, for an `f` that starts as the identity, since `exp(a)` flushes.
+fn log_of_small(class: Expr<'_>) -> Option<Expr<'_>> {
+    /// `exp` of this is lost beside 1 even in `f64`.
+    const SMALL: f64 = -40.0;
+    let search = class.search;
+    let inner = class.operand_of(Func::Log)?;
+    let small = match inner.definition() {
+        (Op::Map(Func::Expm1 | Func::Tanh), args) => args[0].form(),
+        _ => &log_operand(inner)? - &Sum::one(),
+    };
+    small
+        .as_term()
+        .filter(|(monomial, scale)| monomial.powers.is_empty() && scale.is_positive())?;
+    let exponent = spell(search, &spell(search, &small).map(Func::Log).form());
+    (exponent.range().lo < 2.0 * SMALL).then(|| {
+        let floored = inner.with(Func::Max, search.number(libm::exp(SMALL - 1.0)));
+        let is_small = exponent.with(Func::Lt, search.number(SMALL));
+        is_small.select(exponent, floored.map(Func::Log))
+    })
 }
 
 /// `k log(a) - k log(b) = k log(a / b)`, which `form-log1p` finishes when `a` is near `b`.

@@ -1,8 +1,11 @@
 //! The laws that the search may use, filed by family. `docs/rules.md` says how to add one.
 
 mod arithmetic;
+mod choice;
 mod exponential;
 mod logarithm;
+mod moments;
+mod rational;
 mod reduction;
 mod root;
 mod shift;
@@ -53,12 +56,15 @@ impl Rule {
     }
 }
 
-/// Every family, in the order tried.
+/// Every family, in the order tried. A rule that reveals a product comes before `collect-terms`,
+/// whose respelling of the product would otherwise take the result first.
 pub const ALL: &[&[Rule]] = &[
     reduction::RULES,
+    moments::RULES,
     logarithm::RULES,
     root::RULES,
     special::RULES,
+    choice::RULES,
     arithmetic::RULES,
     exponential::RULES,
 ];

@@ -1,7 +1,7 @@
 //! Laws of reductions and scans.
 
+use super::Rule;
 use super::shift::factor_shifted;
-use super::{Rule, as_sum};
 use crate::stabilise::algebra::{Monomial, Ratio, Sum, factor, product, spell, spell_product};
 use crate::stabilise::search::{Expr, Search};
 use actlow_ir::{Axes, Fold, Func, Op};
@@ -24,11 +24,6 @@ pub const RULES: &[Rule] = &[
         "shift-running-sum",
         "shift each prefix by its own maximum",
         shift_running_sum,
-    ),
-    Rule::reveals(
-        "centre-moments",
-        "mean(a * a) - mean(a) ** 2 = mean((a - mean(a)) ** 2)",
-        centre_moments,
     ),
 ];
 
@@ -77,9 +72,11 @@ fn hoist_from_extreme(class: Expr<'_>) -> Option<Expr<'_>> {
 
 /// The operand of a sum, as a factor that is constant along the axes and one that is not.
 fn split_summand(summand: Expr<'_>, axes: Axes) -> (Sum, Monomial) {
-    let (monomial, coefficient) =
-        factor_shifted(summand.search, &summand.form(), |power| power > 0);
-    let (outer, inner) = monomial.partition(constant_along(summand.search, axes));
+    let constant = constant_along(summand.search, axes);
+    // A sum of sigmoids may vanish as one of exponentials does, if no term is negative.
+    let is_shifted = |atom, power| power > 0 || (summand.range().lo >= 0.0 && !constant(atom));
+    let (monomial, coefficient) = factor_shifted(summand.search, &summand.form(), is_shifted);
+    let (outer, inner) = monomial.partition(constant);
     // An offset may be what cancels one of several terms, as in `x + 1e9 * m - 1e9`.
     let offset = outer
         .exponent
@@ -169,51 +166,5 @@ fn shift_running_sum(class: Expr<'_>) -> Option<Expr<'_>> {
     Some(spell(
         search,
         &outer.times(&top).times(&Monomial::atom(total.key())),
-    ))
-}
-
-/// `sum(a * b) - sum(a) * sum(b) / n = sum((a - mean(a)) * (b - mean(b)))`
-fn centre_moments(class: Expr<'_>) -> Option<Expr<'_>> {
-    let search = class.search;
-    let sum = as_sum(class)?;
-    let centred = |monomial: &Monomial, coefficient: &Ratio, moment: Id| {
-        let (Op::Reduce(Fold::Sum, axes), args) = search.class(moment).definition() else {
-            return None;
-        };
-        let summand = args[0].form();
-        let (pair, _) = summand
-            .as_term()
-            .filter(|(pair, scale)| pair.exponent.is_zero() && scale.is_one())?;
-        let [a, b] = match pair
-            .powers
-            .iter()
-            .map(|(&atom, &power)| (search.class(atom), power))
-            .collect::<Vec<_>>()[..]
-        {
-            [(a, 2)] => [a, a],
-            [(a, 1), (b, 1)] => [a, b],
-            _ => return None,
-        };
-        let weight = Sum::term(monomial * &Monomial::power(moment, -1), coefficient.clone());
-        let count = search.count(axes)?;
-        let [mean_a, mean_b] = [a, b].map(|x| x.reduce(Fold::Sum, axes) / count);
-        let cross = product(search, &weight, &(mean_a * mean_b * count).form());
-        if !sum.contains(&-&cross) {
-            return None;
-        }
-        let central = ((a - mean_a) * (b - mean_b)).reduce(Fold::Sum, axes);
-        let raw = Sum::term(monomial.clone(), coefficient.clone());
-        Some(&(&(&sum - &raw) + &cross) + &weight.times(&Monomial::atom(central.key())))
-    };
-    let mut moments = sum.terms().flat_map(|(monomial, coefficient)| {
-        monomial
-            .powers
-            .iter()
-            .filter(|&(_, &power)| power == 1)
-            .map(move |(&atom, _)| (monomial, coefficient, atom))
-    });
-    Some(spell(
-        search,
-        &moments.find_map(|(monomial, coefficient, atom)| centred(monomial, coefficient, atom))?,
     ))
 }

@@ -4,7 +4,7 @@ use super::shift::{Sides, factor_shifted};
 use super::{Rule, as_sum};
 use crate::stabilise::algebra::{Fraction, ratio, spell, spell_product};
 use crate::stabilise::search::Expr;
-use actlow_ir::{DType, Func, Number, Op};
+use actlow_ir::{DType, Func};
 
 pub const RULES: &[Rule] = &[
     Rule::reveals(
@@ -19,7 +19,7 @@ pub const RULES: &[Rule] = &[
 fn root_of_exponential(class: Expr<'_>) -> Option<Expr<'_>> {
     let search = class.search;
     let (monomial, coefficient) =
-        factor_shifted(search, &class.operand_of(Func::Sqrt)?.form(), |_| true);
+        factor_shifted(search, &class.operand_of(Func::Sqrt)?.form(), |_, _| true);
     if monomial.exponent.is_zero() {
         return None;
     }
@@ -52,10 +52,7 @@ fn conjugate(class: Expr<'_>) -> Option<Expr<'_>> {
     // Where both are zero, so is the dividend.
     let tiny = DType::F32.min_normal();
     let divisor = if apart.range().lo < tiny {
-        apart.with(
-            Func::Max,
-            search.add(Op::Const(Number::from_f64(tiny)?), []),
-        )
+        apart.with(Func::Max, search.number(tiny))
     } else {
         apart
     };

@@ -5,6 +5,7 @@ use crate::stabilise::algebra::{
 };
 use crate::stabilise::search::{Expr, Search};
 use actlow_ir::Func;
+use egg::Id;
 use num_traits::One;
 
 /// The two sides of zero for some `u`. Where the range of `u` settles the side, nothing is chosen
@@ -53,14 +54,18 @@ impl<'s> Sides<'s> {
     }
 }
 
-/// A term with each sum of exponentials whose power passes `test` shifted; `None` if it has none.
+/// A term with each sum of exponentials whose atom and power pass `test` shifted; `None` if it has none.
 pub fn shift_factors(
     search: &Search,
     monomial: &Monomial,
-    test: fn(i32) -> bool,
+    test: impl Fn(Id, i32) -> bool,
 ) -> Option<(Monomial, Ratio)> {
     let mut result = Sum::from(monomial.clone());
-    for (&atom, &power) in monomial.powers.iter().filter(|&(_, &power)| test(power)) {
+    for (&atom, &power) in monomial
+        .powers
+        .iter()
+        .filter(|&(&atom, &power)| test(atom, power))
+    {
         // The class may be known by a spelling, such as `expm1`, that hides its exponentials.
         let form = search.class(atom).form();
         let unfolded = Fraction::of_exponentials(search, &form)
@@ -76,7 +81,11 @@ pub fn shift_factors(
 }
 
 /// Any sum as one term, with every sum of exponentials in it shifted.
-pub fn factor_shifted(search: &Search, sum: &Sum, test: fn(i32) -> bool) -> (Monomial, Ratio) {
+pub fn factor_shifted(
+    search: &Search,
+    sum: &Sum,
+    test: impl Fn(Id, i32) -> bool,
+) -> (Monomial, Ratio) {
     let (monomial, coefficient) = factor(search, sum);
     match shift_factors(search, &monomial, test) {
         Some((shifted, scale)) => (shifted, coefficient * scale),
@@ -96,12 +105,7 @@ fn shift(search: &Search, sum: &Sum) -> Option<(Monomial, Ratio)> {
         [] | [_] => return None,
         [a, b] => {
             let sides = Sides::of(spell(search, &(b - a)));
-            let weight = |exponent: &Sum| {
-                sum.partition(|monomial| monomial.exponent == *exponent)
-                    .0
-                    .times(&Monomial::exp(-exponent))
-            };
-            let weights = [weight(b), weight(a)];
+            let weights = [sum.weight_of(b), sum.weight_of(a)];
             let [of_b, of_a] = [0, 1].map(|index| spell(search, &weights[index]));
             // Two terms need only one exponential.
             let rest = if weights[0] == -&weights[1] {

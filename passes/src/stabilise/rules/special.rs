@@ -1,12 +1,18 @@
 //! Laws of the error function and the cosine, near the values at which they level off.
 
+use super::shift::Sides;
 use super::{Rule, as_sum};
-use crate::stabilise::algebra::{Fraction, Sum, ratio, spell};
+use crate::stabilise::algebra::{Fraction, Monomial, Sum, ratio, spell};
 use crate::stabilise::search::Expr;
 use actlow_ir::{Func, Op};
 
 pub const RULES: &[Rule] = &[
     Rule::offers("complement-erf", "1 - erf(a) = erfc(a)", complement_erf),
+    Rule::offers(
+        "erf-of-tails",
+        "erf(a) - erf(b) = erfc(b) - erfc(a), in the nearer tail",
+        erf_of_tails,
+    ),
     Rule::offers("half-angle", "1 - cos(a) = 2 * sin(a / 2) ** 2", half_angle),
 ];
 
@@ -30,6 +36,22 @@ fn complement_erf(class: Expr<'_>) -> Option<Expr<'_>> {
             _ => Vec::new(),
         }
     })
+}
+
+/// `erf(a) - erf(b) = erfc(b) - erfc(a) = erfc(-a) - erfc(-b)`, by the sign of `a + b`.
+fn erf_of_tails(class: Expr<'_>) -> Option<Expr<'_>> {
+    let search = class.search;
+    let sum = as_sum(class)?;
+    let [(first, scale), (second, opposite)] = Vec::from_iter(sum.terms())[..] else {
+        return None;
+    };
+    let operand = |term: &Monomial| search.class(term.as_atom()?).operand_of(Func::Erf);
+    let (a, b) = operand(first)
+        .zip(operand(second))
+        .filter(|_| *opposite == -scale)?;
+    let sides = Sides::of(a + b);
+    let [near, far] = [sides.pick(b, -a), sides.pick(a, -b)].map(|end| end.map(Func::Erfc));
+    Some((near - far).scaled(scale))
 }
 
 /// `cos(a) = 1 - 2 sin²(a / 2) = 2 cos²(a / 2) - 1`

@@ -2,11 +2,10 @@
 
 use super::ALL;
 use crate::stabilise::region::apply_alone;
-use actlow_ir::{DType, Graph, Interval, Tensor, reference, text};
+use crate::stabilise::testing::{Case, assert_agree, assert_in_manual, graph};
 
-/// A rule, the range of `x`, and a formula that the rule must rewrite. `z` is a second input in
-/// [0, 8], `t` is in [0.5, 4] and constant along a row, and `ROW` reduces over a row of 4.
-const APPLIES: &[(&str, &str, &str)] = &[
+/// A rule, the range of `x`, and a formula that the rule must rewrite, as [`graph`] reads them.
+const APPLIES: &[Case] = &[
     (
         "collect-terms",
         "-50, 50",
@@ -27,8 +26,8 @@ const APPLIES: &[(&str, &str, &str)] = &[
         "0, 9",
         "(sqrt(x) + z) * (sqrt(x) - z)",
     ),
-    ("gap-to-extreme", "-9, 9", "x - maximum(x, z)"),
-    ("gap-to-extreme", "-9, 9", "x - minimum(0, x)"),
+    ("add-to-extreme", "-9, 9", "x - maximum(x, z)"),
+    ("add-to-extreme", "-9, 9", "x - minimum(0, x)"),
     ("mask-exponent", "-9, 9", "where(z > 1, 3 * exp(x), 0)"),
     ("mask-exponent", "-9, 9", "where(z > 1, 0, exp(x))"),
     ("cancel-exponentials", "-50, 50", "exp(x) - 2 + exp(-x)"),
@@ -111,10 +110,58 @@ const APPLIES: &[(&str, &str, &str)] = &[
         "-9, 9",
         "sum(x * z, ROW) - sum(x, ROW) * sum(z, ROW) / 4",
     ),
+    ("add-to-extreme", "-9, 9", "z + t - 2 * maximum(0, z - x)"),
+    (
+        "collect-terms",
+        "1e-9, 1e9",
+        "(x + 1) ** (1 / t) * exp(-0.5 * log(x))",
+    ),
+    ("cancel-exponentials", "-50, 50", "cosh(x) - sinh(x)"),
+    ("shift-quotient", "-200, 200", "tanh(x + 1) - tanh(x - 1)"),
+    ("shift-maximum", "-200, 200", "maximum(t * exp(x), 1e-9)"),
+    ("shift-maximum", "0, 200", "maximum(3 * exp(z), exp(x) + 1)"),
+    ("form-expm1", "-9, 9", "t * exp(x) + z - t"),
+    ("form-expm1", "-9, 9", "1 + x - z * z - exp(x)"),
+    (
+        "mask-exponent",
+        "-9, 9",
+        "where(z > 1, exp(x - max(x, ROW)), 0)",
+    ),
+    ("mask-by-weight", "-200, 200", "z * exp(x - max(x, ROW))"),
+    (
+        "log-of-choice",
+        "-200, 200",
+        "log(where(z > 1, sigmoid(x), t))",
+    ),
+    (
+        "add-to-choice",
+        "-9, 9",
+        "2 * where(x > 0, x, expm1(x)) + 2",
+    ),
+    ("log1p-near-one", "0, 50", "log1p(-exp(-x))"),
+    ("log-of-small", "-82, 9", "log(log1p(3 * exp(x)))"),
+    ("log-of-small", "-200, 3", "log(expm1(exp(x)))"),
+    (
+        "log-of-mixture",
+        "-200, 200",
+        "log((z * exp(x) + 8 - z) / (1 + exp(x)))",
+    ),
+    ("erf-of-tails", "-9, 9", "2 * erf(x + t) - 2 * erf(x)"),
+    ("shift-sum", "-200, 200", "sum(t / (1 + exp(x)), ROW)"),
+    (
+        "centre-moments",
+        "-9, 9",
+        "sum(z * x * x, ROW) - sum(z * x, ROW) ** 2 / sum(z, ROW)",
+    ),
+    (
+        "complete-square",
+        "-9, 9",
+        "t * sum(x * x, ROW) - 4 * t * sum(x * z, ROW) + 4 * t * sum(z * z, ROW)",
+    ),
 ];
 
 /// Formulas just outside a rule's guard.
-const DECLINES: &[(&str, &str, &str)] = &[
+const DECLINES: &[Case] = &[
     ("log-of-product", "-9, 9", "log(x * (x - z))"),
     ("hoist-from-extreme", "-9, 9", "max(x * z, ROW)"),
     ("hoist-from-extreme", "-9, 9", "max(x + 1e9 * z - 1e9, ROW)"),
@@ -127,29 +174,43 @@ const DECLINES: &[(&str, &str, &str)] = &[
     ("conjugate", "0, 9", "sqrt(x) + z"),
     ("complement-erf", "-9, 9", "1.5 - erf(x)"),
     ("mask-exponent", "-9, 9", "where(z > 1, exp(x), 1)"),
+    ("collect-terms", "0, 9", "x ** t"),
+    ("common-denominator", "-9, 9", "1 / (1 + exp(x)) + 1 / z"),
+    ("add-to-extreme", "-9, 9", "x + maximum(x, z)"),
+    ("cancel-exponentials", "-9, 9", "exp(x) + 2"),
+    ("reflect-exponentials", "-9, 9", "1 / (1 + exp(x) + exp(z))"),
+    ("shift-quotient", "-9, 0", "z / (1 + exp(x) + exp(-z))"),
+    ("shift-maximum", "-200, 200", "maximum(exp(x), z - 1)"),
+    ("form-expm1", "-9, 9", "exp(x) + z - 1.5"),
+    (
+        "mask-by-weight",
+        "-200, 200",
+        "x * exp(100 * z - max(z, ROW))",
+    ),
+    ("log-of-choice", "-9, 9", "log(where(z > 1, z, t))"),
+    ("add-to-choice", "-9, 9", "where(x > 0, x, expm1(x)) + 1.5"),
+    ("log-of-exponential", "-9, 9", "log(z + t)"),
+    ("form-log1p", "0, 9", "log(x + z)"),
+    ("log1p-near-one", "-0.5, 9", "log(1 + x)"),
+    ("log-of-small", "-200, 9", "log(log(2 + exp(x)))"),
+    ("log-of-mixture", "-200, 200", "log(z * exp(x) + z * t)"),
+    ("merge-logs", "0, 9", "log(x + 1) - 2 * log(x)"),
+    ("root-of-exponential", "-9, 0", "sqrt(1 + exp(x))"),
+    ("erf-of-tails", "-9, 9", "erf(x) - 2 * erf(z)"),
+    ("half-angle", "-9, 9", "1.5 - cos(x)"),
+    ("shift-sum", "-9, 9", "sum(x * exp(t), ROW)"),
+    ("shift-running-sum", "-9, 9", "cumsum(x * exp(t), axis=1)"),
+    (
+        "centre-moments",
+        "-9, 9",
+        "sum(z * x * x, ROW) * sum(z, ROW) - sum(z * x, ROW) ** 2",
+    ),
+    (
+        "complete-square",
+        "-9, 9",
+        "sum(x * x, ROW) - 3 * sum(x * z, ROW) + sum(z * z, ROW)",
+    ),
 ];
-
-const ROWS: usize = 48;
-
-fn graph(range: &str, formula: &str) -> Graph {
-    let formula = formula.replace("ROW", "axis=1, keepdims=true");
-    let inputs = format!(
-        "input x: f32[{ROWS}, 4] in [{range}]\ninput z: f32[{ROWS}, 4] in [0, 8]\ninput t: f32[{ROWS}, 1] in [0.5, 4]"
-    );
-    text::parse(&format!("{inputs}\noutput y = {formula}")).unwrap()
-}
-
-/// The ends of the range, the points where signs change, and ordinary values of every size.
-fn draw(range: Interval, rng: &mut fastrand::Rng) -> f64 {
-    let value = match rng.u8(..8) {
-        0 => range.lo,
-        1 => range.hi,
-        2 => [0.0, 1.0, -1.0][rng.usize(..3)],
-        3 | 4 => (rng.f64() - 0.5) * 10_f64.powi(rng.i32(-6..2)),
-        _ => range.lo + (range.hi - range.lo) * rng.f64(),
-    };
-    value.clamp(range.lo, range.hi)
-}
 
 fn rule(name: &str) -> &'static super::Rule {
     ALL.iter()
@@ -160,75 +221,36 @@ fn rule(name: &str) -> &'static super::Rule {
 }
 
 #[test]
-fn every_rule_has_a_case() {
+fn every_rule_has_cases_on_both_sides_of_its_guard_and_is_in_the_manual() {
     for rule in ALL.iter().copied().flatten() {
-        assert!(
-            APPLIES.iter().any(|(name, ..)| *name == rule.law.name),
-            "{}",
-            rule.law.name
-        );
+        for cases in [APPLIES, DECLINES] {
+            assert!(
+                cases.iter().any(|(name, ..)| *name == rule.law.name),
+                "{}",
+                rule.law.name
+            );
+        }
+        assert_in_manual(rule.law.name);
     }
 }
 
 #[test]
 fn rules_keep_every_defined_value() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    for (name, range, formula) in APPLIES {
+    let mut ignored = Vec::new();
+    for case @ (name, range, formula) in APPLIES {
         let before = graph(range, formula);
-        let after = apply_alone(&before, rule(name))
-            .unwrap_or_else(|| panic!("{name} leaves {formula} alone"));
-        let tensor = |input: &actlow_ir::Input| {
-            let shape = [ROWS, input.ty.shape[1].as_fixed().unwrap() as usize];
-            Tensor::from_values(
-                DType::F32,
-                &shape,
-                (0..shape[0] * shape[1]).map(|_| draw(input.admitted(), &mut rng)),
-            )
-            .unwrap()
-        };
-        let inputs: Vec<_> = before.inputs().iter().map(tensor).collect();
-        let [want, got] = [&before, &after]
-            .map(|graph| reference::evaluate(graph, &inputs).unwrap().remove(0).exact);
-        let defined: Vec<_> = want
-            .iter()
-            .zip(&got)
-            .filter(|(want, _)| want.is_finite())
-            .collect();
-        assert!(
-            4 * defined.len() > want.len(),
-            "{formula} is mostly undefined"
-        );
-        for (want, got) in defined {
-            assert!(
-                (want - got).abs() <= 1e-8 * want.abs() + 1e-30,
-                "{name} on {formula}: {got} for {want}\n{}",
-                text::print(&after)
-            );
+        match apply_alone(&before, rule(name)) {
+            Some(after) => assert_agree(&before, &after, 1e-8, &format!("{name} on {formula}")),
+            None => ignored.push(case),
         }
     }
+    assert!(ignored.is_empty(), "{ignored:#?}");
 }
 
 #[test]
 fn rules_heed_their_guards() {
-    for (name, range, formula) in DECLINES {
-        let after = apply_alone(&graph(range, formula), rule(name));
-        assert!(
-            after.is_none(),
-            "{name} rewrites {formula} to\n{}",
-            text::print(&after.unwrap())
-        );
-    }
-}
-
-#[test]
-fn the_manual_lists_every_rule() {
-    let manual =
-        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/rules.md")).unwrap();
-    for rule in ALL.iter().copied().flatten() {
-        assert!(
-            manual.contains(&format!("| `{}` |", rule.law.name)),
-            "{}",
-            rule.law.name
-        );
-    }
+    let is_rewritten =
+        |(name, range, formula): &&Case| apply_alone(&graph(range, formula), rule(name)).is_some();
+    let rewritten: Vec<_> = DECLINES.iter().filter(is_rewritten).collect();
+    assert!(rewritten.is_empty(), "{rewritten:#?}");
 }

@@ -74,6 +74,20 @@ impl<'s> Expr<'s> {
         (op == Op::Map(func)).then(|| args[0])
     }
 
+    /// The condition and arms of a `where` in the class, whichever term came first.
+    pub fn as_choice(self) -> Option<[Self; 3]> {
+        let terms = self.search.terms.borrow();
+        let choice = terms[self.id]
+            .iter()
+            .find(|term| term.op == Op::Map(Func::Select))?;
+        Some([0, 1, 2].map(|index| self.search.class(choice.args[index])))
+    }
+
+    /// Whether it is a value that the region takes as given.
+    pub fn is_leaf(self) -> bool {
+        matches!(self.definition().0, Op::Input(_))
+    }
+
     pub fn map(self, func: Func) -> Self {
         self.search.add(Op::Map(func), [self])
     }

@@ -39,7 +39,7 @@ struct Choice {
     /// The bits lost at each point.
     losses: Vec<f32>,
     faults: usize,
-    /// Whether an exponential in it may overflow by the ranges, whatever the samples say.
+    /// Whether an op in it may fault by the ranges, whatever the samples say.
     is_doubtful: bool,
     /// The cost of each distinct term below and including this one, sorted by term.
     costs: Vec<(Id, u32)>,
@@ -193,16 +193,20 @@ impl Extractor<'_> {
             return None;
         }
         let operands: Vec<_> = args.iter().map(|arg| &arg.computed).collect();
-        let computed =
-            self.terms
-                .analysis
-                .points
-                .evaluate(&term.op, &operands, estimate::round_to_f32);
+        let round = match self.goal.caution {
+            Caution::Measured => estimate::round_to_f32,
+            Caution::Thorough => estimate::round_warily,
+        };
+        let computed = self
+            .terms
+            .analysis
+            .points
+            .evaluate(&term.op, &operands, round);
         costs.push((id, self.cost(class, term, &computed)));
         costs.sort_unstable();
         costs.dedup_by_key(|&mut (term, _)| term);
         let (losses, faults) = self.judge(class, &computed);
-        let is_doubtful = self.is_doubtful(term) || args.iter().any(|arg| arg.is_doubtful);
+        let is_doubtful = self.is_doubtful(class, term) || args.iter().any(|arg| arg.is_doubtful);
         let choice = Rc::new(Choice {
             term: id,
             args,
@@ -217,11 +221,22 @@ impl Extractor<'_> {
     }
 
     /// The checker may know no more than the ranges do, as when one activation feeds another.
-    fn is_doubtful(&self, term: &Term) -> bool {
-        let may_overflow =
-            |func| self.terms[term.args[0]].data.range.map(func).magnitude() > DType::F32.largest();
-        let grows = matches!(term.op, Op::Map(func @ (Func::Exp | Func::Exp2 | Func::Expm1)) if may_overflow(func));
-        grows && self.goal.caution == Caution::Thorough
+    fn is_doubtful(&self, class: Id, term: &Term) -> bool {
+        let operand = || self.terms[term.args[0]].data.range;
+        let facts = &self.terms[class].data;
+        self.goal.caution == Caution::Thorough
+            && match term.op {
+                Op::Map(func @ (Func::Exp | Func::Exp2 | Func::Expm1)) => {
+                    operand().map(func).magnitude() > DType::F32.largest()
+                }
+                Op::Map(Func::Log1p) => operand().lo <= -1.0,
+                // Its normal form has taken an exponential out, which may underflow here.
+                Op::Map(Func::Log) => {
+                    operand().lo < DType::F32.min_normal()
+                        && facts.form.as_ref().is_some_and(|form| form.len() > 1)
+                }
+                _ => false,
+            }
     }
 
     /// In `x - m`, the term that spells `m` as `max(x)` or `min(x)`. No other spelling of `m` rounds

@@ -16,7 +16,7 @@ pub use term::{Extent, Leaf, Setting, Term};
 use super::Law;
 use super::algebra::{self, Fractions, Ratio, Sum};
 use super::rules::{Effect, Rule};
-use actlow_ir::{Axes, Dim, Op};
+use actlow_ir::{Axes, Dim, Number, Op};
 use egg::{Id, RecExpr};
 use samples::Points;
 use std::cell::{Cell, RefCell};
@@ -148,6 +148,22 @@ impl Search {
 
     pub fn whole(&self, value: i64) -> Expr<'_> {
         self.add(Op::Const(value.into()), [])
+    }
+
+    /// A constant that is given as an `f64`, which must not be NaN.
+    pub fn number(&self, value: f64) -> Expr<'_> {
+        self.add(Op::Const(Number::from_f64(value).unwrap_or(0.into())), [])
+    }
+
+    /// Whether the region reduces or scans any of `axes`.
+    pub fn folds(&self, axes: Axes) -> bool {
+        self.terms
+            .borrow()
+            .analysis
+            .setting
+            .along(axes)
+            .next()
+            .is_some()
     }
 
     /// The number of elements along `axes`, if it is the same for every reduction.

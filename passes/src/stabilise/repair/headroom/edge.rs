@@ -5,6 +5,9 @@ use crate::stabilise::repair::{LARGEST, confine, excess};
 use actlow_ir::target::Rounding;
 use actlow_ir::{DType, Func, Interval, Op, Value};
 
+/// About a unit in the last place of a quarter of the largest float.
+const LOST: f64 = (1_u128 << 103) as f64;
+
 impl<'b> Site<'_, 'b> {
     /// For a result that fits but only just, a form whose rounding cannot overflow.
     pub(super) fn guard_edge(&self, args: &[Value<'b>], rounding: Rounding) -> Option<Value<'b>> {
@@ -37,7 +40,9 @@ impl<'b> Site<'_, 'b> {
             Func::Mul if computed => Some(big * capped(small, range)),
             Func::Div if computed => Some(big * capped(1.0 / small, range.map(Func::Recip))),
             // Beside so large a value the small one is lost, and only a target that rounds up sees it.
-            Func::Add | Func::Sub if rounding == Rounding::EitherWay => {
+            Func::Add | Func::Sub
+                if rounding == Rounding::EitherWay && range.magnitude() <= LOST =>
+            {
                 let edge = LARGEST / 4.0;
                 let inside = confine(big, self.operand_range(large), Interval::symmetric(edge));
                 let (sum, alone) = match (func, large) {

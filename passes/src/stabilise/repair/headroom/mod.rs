@@ -6,6 +6,7 @@
 mod edge;
 mod shrink;
 
+use super::curve::Pivots;
 use super::{Context, TINY, excess, is_constant, overflows, saturates, scalar};
 use crate::Ranges;
 use crate::stabilise::Law;
@@ -63,13 +64,10 @@ impl<'b> Shrunk<'b> {
 }
 
 pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
-    let Context {
-        graph,
-        ranges,
-        builder,
-        ..
-    } = cx;
+    let Context { graph, builder, .. } = cx;
+    let ranges = &sharpened(cx);
     let limits = limits(graph, ranges);
+    let crowded_terms = crowded_terms(graph, ranges);
     let step = |id: NodeId, node: &Node, args: &[Shrunk<'b>]| {
         let site = Site {
             graph,
@@ -81,13 +79,15 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         if let Some(operand) = site.past_idle_bound() {
             return operand;
         }
-        let wanted = excess(ranges[id]) <= limits[id.index()] && needs_room(node, ranges[id]);
+        let is_term = crowded_terms[id.index()];
+        let wanted =
+            excess(ranges[id]) <= limits[id.index()] && (is_term || needs_room(node, ranges[id]));
         if (wanted || args.iter().any(|arg| arg.scale != 1.0))
             && let Some(shrunk) = site.shrink(builder, wanted)
             && shrunk.scale <= CEILING
         {
             cx.note(SHRINK, node);
-            return site.settle(shrunk);
+            return if is_term { shrunk } else { site.settle(shrunk) };
         }
         let args: Vec<_> = args.iter().map(|arg| arg.at(1.0)).collect();
         let guarded = site
@@ -96,6 +96,20 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         Shrunk::whole(guarded.unwrap_or_else(|| builder.copy(node, &args)))
     };
     cx.rewrite(step, |shrunk| shrunk.at(1.0))
+}
+
+/// The ranges, with a closer look at each output that seems just too large, as `cosh` from
+/// exponentials does: the two are never large together.
+fn sharpened(cx: Context<'_>) -> Ranges {
+    let (mut ranges, pivots) = (cx.ranges.clone(), Pivots::of(cx.graph));
+    for output in cx.graph.outputs() {
+        let is_close = overflows(ranges[output.node]) && excess(ranges[output.node]) <= MAX_SHRINK;
+        let image = is_close.then(|| pivots.image(cx.graph, cx.ranges, output.node));
+        if let Some(image) = image.flatten().filter(|&image| !overflows(image)) {
+            ranges.narrow(output.node, image);
+        }
+    }
+    ranges
 }
 
 /// A long sum can round a percent above its real value.
@@ -116,6 +130,20 @@ fn needs_room(node: &Node, range: Interval) -> bool {
     node.ty.dtype == DType::F32
         && range.magnitude().is_finite()
         && excess(range) > if is_sum { 0.98 } else { 1.0 }
+}
+
+/// For each node, whether it is a product that only just fits, in a sum that does too. Shrunk, it
+/// needs no clamp, which would hide from the checker that one factor is a weight.
+fn crowded_terms(graph: &Graph, ranges: &Ranges) -> Vec<bool> {
+    let mut crowded = vec![false; graph.nodes().len()];
+    for (id, node) in graph.live() {
+        if let (Op::Reduce(Fold::Sum, _), &[terms]) = (&node.op, &node.args[..]) {
+            crowded[terms.index()] |= graph[terms].op == Op::Map(Func::Mul)
+                && needs_room(node, ranges[terms])
+                && !overflows(ranges[id]);
+        }
+    }
+    crowded
 }
 
 /// How far each value may be shrunk. That is not at all unless something above it fits again, since

@@ -103,6 +103,12 @@ impl Lifter {
                 same_fill([f64::INFINITY, f64::NEG_INFINITY].map(|x| func.eval([x; 3])))?,
             ),
             [Some(a)] => (a.when, same_fill([func.eval([a.fill; 3]); 2])?),
+            // A row's shift may bound only the elements that are not masked.
+            [Some(a), None] if func == Func::Sub && is_per_row(args[1].whole, args[0].whole) => {
+                let fill = beside(self, 0, a.fill)?;
+                let finite = self.at_edge(a) - args[1].whole;
+                return Some(Mask { fill, finite, ..a });
+            }
             [Some(a), None] => (a.when, beside(self, 0, a.fill)?),
             [None, Some(b)] => (b.when, beside(self, 1, b.fill)?),
             [Some(a), Some(b)] if func == Func::Sub && a.fill == b.fill => {
@@ -156,6 +162,11 @@ impl Lifter {
             finite: finite(),
         })
     }
+}
+
+/// Whether `value` is computed, but once for many elements of `whole`.
+fn is_per_row(value: Value<'_>, whole: Value<'_>) -> bool {
+    value.as_number().is_none() && value.ty().varying() != whole.ty().varying()
 }
 
 fn is_always(truth: Value<'_>) -> bool {

@@ -8,7 +8,7 @@ use super::Context;
 use crate::stabilise::Law;
 use actlow_ir::{Error, Func, Graph, Node, NodeId, Op, Value};
 use plan::Plan;
-use scaled::{Scaled, apply};
+use scaled::{Scaled, apply, expm1};
 
 const RESCALE: Law = Law::new(
     "rescale",
@@ -36,7 +36,13 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         let positive = |index: usize| cx.ranges[node.args[index]].lo > 0.0;
         let mut scaled = Some(args)
             .filter(|args| follows && args.iter().any(|arg| arg.scaled.is_some()))
-            .and_then(|args| apply(node, args, &positive));
+            .and_then(|args| {
+                if plan.inside.contains(&id) && node.op == Op::Map(Func::Expm1) {
+                    expm1(&args[0])
+                } else {
+                    apply(node, args, &positive, cx.goal.caution)
+                }
+            });
         if let Some(result) = scaled.as_ref().filter(|_| at_risk) {
             cx.note(RESCALE, node);
             plain = result.value();
@@ -44,10 +50,10 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         scaled = scaled.filter(|scaled| {
             scaled.degree() != 0 || (plan.inside.contains(&id) && !scaled.is_whole())
         });
-        if let Some(&axes) = plan.seeds.get(&id) {
+        if let Some(&span) = plan.seeds.get(&id) {
             return Item {
                 plain,
-                scaled: Some(Scaled::seed(plain, axes)),
+                scaled: Some(Scaled::seed(plain, span)),
                 at_risk: false,
             };
         }

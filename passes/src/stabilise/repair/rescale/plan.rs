@@ -10,12 +10,46 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Where scaling starts and ends.
 #[derive(Default)]
 pub struct Plan {
-    /// The values to scale, and the axes along which each shares one scale.
-    pub seeds: BTreeMap<NodeId, Axes>,
+    /// The values to scale, and how far each shares one scale.
+    pub seeds: BTreeMap<NodeId, Span>,
     /// The nodes between the seeds and the ends.
     pub inside: BTreeSet<NodeId>,
     /// The roots, quotients and logarithms that bring a value back into range.
     pub ends: BTreeSet<NodeId>,
+}
+
+/// The elements that share a scale.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub axes: Axes,
+    /// An axis along which each element also heeds those before it, and none after.
+    pub running: Option<usize>,
+}
+
+impl Span {
+    /// What `op` combines.
+    fn of(op: &Op) -> Self {
+        match *op {
+            Op::Reduce(_, axes) => Self {
+                axes,
+                running: None,
+            },
+            Op::Scan { axis, .. } => Self {
+                running: Some(axis),
+                ..Self::default()
+            },
+            _ => Self::default(),
+        }
+    }
+
+    fn join(self, other: Self) -> Self {
+        let axes = self.axes.union(other.axes);
+        let running = self
+            .running
+            .or(other.running)
+            .filter(|&axis| !axes.contains(axis));
+        Self { axes, running }
+    }
 }
 
 impl Plan {
@@ -42,31 +76,31 @@ impl Plan {
             let mut cone = Cone {
                 graph,
                 ranges,
+                vanishes: false,
                 inside: BTreeSet::new(),
+                visited: BTreeSet::new(),
                 seeds: BTreeMap::new(),
             };
             let operand = node.args[usize::from(node.op == Op::Map(Func::Div))];
-            let vanishes = fears_underflow && cone.may_vanish(operand, MAX_CONE / 6);
+            cone.vanishes = fears_underflow && cone.may_vanish(operand, MAX_CONE / 6);
             node.args
                 .iter()
-                .for_each(|&arg| cone.descend(arg, Axes::default(), false));
+                .for_each(|&arg| cone.descend(arg, Span::default(), Use::Plain));
             let explodes = cone.inside.iter().any(|&inner| {
                 excess(ranges[inner]) > limit && ranges[inner].magnitude().is_finite()
             });
             let is_unfinished =
                 |inner: &NodeId| plan.ends.contains(inner) && excess(ranges[*inner]) > 1.0;
             let follows_an_end = cone.inside.iter().any(is_unfinished);
-            if (vanishes || explodes || follows_an_end)
+            if (cone.vanishes || explodes || follows_an_end)
                 && !cone.seeds.is_empty()
                 && cone.inside.len() < MAX_CONE
             {
                 plan.ends.insert(id);
                 plan.inside.extend(cone.inside);
-                for (seed, axes) in cone.seeds {
-                    plan.seeds
-                        .entry(seed)
-                        .and_modify(|known| *known = known.union(axes))
-                        .or_insert(axes);
+                for (seed, span) in cone.seeds {
+                    let known = plan.seeds.entry(seed).or_default();
+                    *known = known.join(span);
                 }
             }
         }
@@ -74,9 +108,16 @@ impl Plan {
     }
 }
 
-/// Whether a value is made only of constants and sizes.
+/// Whether a value is made only of constants, sizes and positions.
 fn is_uniform(graph: &Graph, id: NodeId) -> bool {
-    let is_leaf = |id: NodeId| matches!(graph[id].op, Op::Const(_) | Op::Size(_));
+    let is_leaf = |id: NodeId| {
+        let uncast = if graph[id].op == Op::Cast {
+            graph[id].args[0]
+        } else {
+            id
+        };
+        matches!(graph[uncast].op, Op::Const(_) | Op::Size(_) | Op::Iota(_))
+    };
     is_leaf(id)
         || (matches!(graph[id].op, Op::Map(_)) && graph[id].args.iter().all(|&arg| is_leaf(arg)))
 }
@@ -85,8 +126,19 @@ fn is_uniform(graph: &Graph, id: NodeId) -> bool {
 struct Cone<'g> {
     graph: &'g Graph,
     ranges: &'g Ranges,
+    /// Whether the end divides by a product that may underflow, or takes its root or logarithm.
+    vanishes: bool,
     inside: BTreeSet<NodeId>,
-    seeds: BTreeMap<NodeId, Axes>,
+    visited: BTreeSet<(NodeId, Span)>,
+    seeds: BTreeMap<NodeId, Span>,
+}
+
+/// What is made of a value on the way to an end.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Use {
+    Plain,
+    Multiplied,
+    Squared,
 }
 
 impl Cone<'_> {
@@ -104,7 +156,12 @@ impl Cone<'_> {
         let node = &self.graph[id];
         let scales = match node.op {
             Op::Map(Add | Sub | Neg | Abs | Max | Min | Mul | Sqrt)
-            | Op::Reduce(Fold::Sum | Fold::Max, _) => true,
+            | Op::Reduce(Fold::Sum | Fold::Max, _)
+            | Op::Scan {
+                fold: Fold::Sum,
+                exclusive: false,
+                ..
+            } => true,
             Op::Map(Div) => is_uniform(self.graph, node.args[1]),
             _ => false,
         };
@@ -135,42 +192,66 @@ impl Cone<'_> {
 
     /// Seeds go just under the first product, so that differences are taken exactly and the scale is
     /// that of what is left of them.
-    fn descend(&mut self, id: NodeId, axes: Axes, multiplied: bool) {
+    fn descend(&mut self, id: NodeId, span: Span, usage: Use) {
         if is_uniform(self.graph, id) || self.inside.len() >= MAX_CONE {
             return;
         }
+        let (node, multiplied) = (&self.graph[id], usage != Use::Plain);
+        if node.op == Op::Map(Func::Expm1)
+            && self.vanishes
+            && multiplied
+            && self.is_tiny_product(node.args[0])
+        {
+            self.inside.insert(id);
+            return self.descend(node.args[0], span, Use::Plain);
+        }
         let ops = self.below(id).0;
-        let reduces = ops
-            .iter()
-            .any(|&op| matches!(self.graph[op].op, Op::Reduce(Fold::Sum, _)));
+        let reduces = ops.iter().any(|&op| {
+            matches!(
+                self.graph[op].op,
+                Op::Reduce(Fold::Sum, _) | Op::Scan { .. }
+            )
+        });
         let mut products = ops.iter().filter(|&&op| self.is_product(op));
         // A product of different values is scaled whole if it fits, since each may be large only
         // where the other is small.
         let is_whole = multiplied && excess(self.ranges[id]) <= 1.0;
         let has_product =
             products.any(|&op| !is_whole || self.graph[op].args[0] == self.graph[op].args[1]);
-        let is_sign = matches!(self.graph[id].op, Op::Map(Func::Abs | Func::Neg));
-        let range = self.ranges[id];
+        let is_sign = matches!(node.op, Op::Map(Func::Abs | Func::Neg));
+        let fears_tiny = usage == Use::Squared || (multiplied && self.vanishes);
         match self.scaling_operands(id) {
             Some(operands) if has_product || is_sign || (reduces && !multiplied) => {
-                let own = if let Op::Reduce(_, own) = self.graph[id].op {
-                    own
-                } else {
-                    Axes::default()
+                let inner = match operands[..] {
+                    [a, b] if a == b && self.is_product(id) => Use::Squared,
+                    _ if self.is_product(id) && !multiplied => Use::Multiplied,
+                    _ => usage,
                 };
-                let first_visit = self.inside.insert(id);
-                for operand in operands.into_iter().filter(|_| first_visit) {
-                    self.descend(operand, axes.union(own), multiplied || self.is_product(id));
+                self.inside.insert(id);
+                if self.visited.insert((id, span)) {
+                    for operand in operands {
+                        self.descend(operand, span.join(Span::of(&node.op)), inner);
+                    }
                 }
             }
-            _ if range.magnitude() > MAX_SHRINK || (multiplied && self.may_be_tiny(id)) => {
-                self.seeds
-                    .entry(id)
-                    .and_modify(|known| *known = known.union(axes))
-                    .or_insert(axes);
+            _ if self.ranges[id].magnitude() > MAX_SHRINK
+                || (fears_tiny && self.may_be_tiny(id)) =>
+            {
+                let known = self.seeds.entry(id).or_default();
+                *known = known.join(span);
             }
             _ => {}
         }
+    }
+
+    /// Whether `id` is a product that fits, but may underflow.
+    fn is_tiny_product(&self, id: NodeId) -> bool {
+        self.is_product(id)
+            && excess(self.ranges[id]) <= 1.0
+            && self.graph[id]
+                .args
+                .iter()
+                .all(|&factor| self.may_be_tiny(factor))
     }
 
     fn may_be_tiny(&self, id: NodeId) -> bool {
@@ -178,8 +259,17 @@ impl Cone<'_> {
             self.graph[*source].op == Op::Cast
                 && self.graph[self.graph[*source].args[0]].ty.dtype != DType::Bf16
         };
-        let is_raw =
-            |source: &NodeId| !matches!(self.graph[*source].op, Op::Map(Func::Exp | Func::Select));
+        // A shifted exponential is never tiny throughout its row, and neither is a share of their sum.
+        let is_raw = |&source: &NodeId| {
+            let is_share = self.graph[source].op == Op::Map(Func::Div);
+            let top = if is_share {
+                self.graph[source].args[0]
+            } else {
+                source
+            };
+            self.graph[top].op != Op::Map(Func::Exp)
+                && self.graph[source].op != Op::Map(Func::Select)
+        };
         let sources = self.below(id).1;
         self.ranges[id].least_magnitude() < NEGLIGIBLE.sqrt()
             && sources

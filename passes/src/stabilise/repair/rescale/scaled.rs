@@ -1,9 +1,11 @@
 //! Arithmetic on a mantissa and its scales.
 
 use super::Item;
+use super::plan::Span;
+use crate::stabilise::Caution;
 use crate::stabilise::estimate::NEGLIGIBLE;
 use crate::stabilise::repair::{saturates, scalar};
-use actlow_ir::{Axes, Fold, Func, Node, Op, Value};
+use actlow_ir::{Fold, Func, Node, Op, Value};
 
 /// Every target can take the reciprocal of a scale up to this, and of its reciprocal.
 const MAX_SCALE: f64 = (1_u128 << 125) as f64;
@@ -19,10 +21,11 @@ pub struct Scaled<'b> {
 }
 
 impl<'b> Scaled<'b> {
-    pub fn seed(value: Value<'b>, axes: Axes) -> Self {
-        let scale = value
-            .abs()
-            .reduce(Fold::Max, axes)
+    pub fn seed(value: Value<'b>, span: Span) -> Self {
+        let largest = value.abs().reduce(Fold::Max, span.axes);
+        let scale = span
+            .running
+            .map_or(largest, |axis| largest.scan(Fold::Max, axis, false))
             .map(Func::Binade)
             .clamp(1.0 / MAX_SCALE, MAX_SCALE);
         Self {
@@ -84,8 +87,18 @@ impl<'b> Scaled<'b> {
                 .into_iter()
                 .flat_map(|(scale, power)| (0..power.abs()).map(move |_| scale))
         };
-        let (mut above, mut below) = (side(above), side(below));
+        let (mut above, below): (Vec<_>, Vec<_>) = (side(above).collect(), side(below).collect());
         let mut value = self.mantissa;
+        // A scale and the maximum that it went into have a ratio of at most 1.
+        let unpaired = |&b: &Value<'b>| match above.iter().position(|&a| is_at_least(b, a)) {
+            Some(kin) => {
+                value = value * (above.remove(kin) / b);
+                false
+            }
+            None => true,
+        };
+        let below: Vec<_> = below.into_iter().filter(unpaired).collect();
+        let (mut above, mut below) = (above.into_iter(), below.into_iter());
         loop {
             value = match (above.next(), below.next()) {
                 (Some(a), Some(b)) => value * (a / b),
@@ -94,6 +107,28 @@ impl<'b> Scaled<'b> {
                 (None, None) => return value,
             };
         }
+    }
+
+    /// The running sum along `axis`. Where a scale rises, the sum so far shrinks to match.
+    fn running_sum(self, axis: usize) -> Option<Self> {
+        let mut decay: Option<Value<'b>> = None;
+        for &(scale, power) in self
+            .powers
+            .iter()
+            .filter(|(scale, _)| scale.ty().varying().contains(axis))
+        {
+            let before = one_step_back(scale, axis)
+                .filter(|_| power > 0)?
+                .minimum(scale);
+            // A quotient of equal values may round, which would compound.
+            let ratio = before.lt(scale).select(before / scale, 1.0).minimum(1.0);
+            decay = (0..power).map(|_| ratio).chain(decay).reduce(|a, b| a * b);
+        }
+        let mantissa = match decay {
+            Some(decay) => decay.minimum(1.0).recurrence(self.mantissa, axis),
+            None => self.mantissa.scan(Fold::Sum, axis, false),
+        };
+        Some(Self { mantissa, ..self })
     }
 
     fn times(mut self, other: &Self, sign: i32) -> Self {
@@ -150,6 +185,40 @@ impl<'b> Scaled<'b> {
     }
 }
 
+/// Whether `larger` is a maximum of `scale` and another value.
+fn is_at_least<'b>(larger: Value<'b>, scale: Value<'b>) -> bool {
+    matches!(larger.definition(), Some((Op::Map(Func::Max), args)) if args.contains(&scale))
+}
+
+/// What a running scale was at the position before. At the first, it may be anything.
+fn one_step_back(scale: Value<'_>, axis: usize) -> Option<Value<'_>> {
+    let (op, mut args) = scale.definition()?;
+    match op {
+        Op::Scan {
+            fold: Fold::Max,
+            axis: own,
+            exclusive: false,
+        } if own == axis => Some(args[0].scan(Fold::Max, axis, true).maximum(0.0)),
+        Op::Map(func @ (Func::Binade | Func::Max | Func::Min))
+            if args[1..].iter().all(|arg| arg.as_number().is_some()) =>
+        {
+            args[0] = one_step_back(args[0], axis)?;
+            Some(scale.builder().map(func, &args))
+        }
+        _ => None,
+    }
+}
+
+/// `expm1(u)` as `u * (expm1(u) / u)`, which keeps the digits of a `u` that underflows.
+pub(super) fn expm1<'b>(operand: &Item<'b>) -> Option<Scaled<'b>> {
+    /// Below this, the quotient rounds to 1.
+    const SMALL: f64 = 1.0 / (1 << 30) as f64;
+    let is_small = operand.plain.abs().lt(SMALL);
+    let away = is_small.select(SMALL, operand.plain);
+    let slope = Scaled::seed(away.expm1() / away, Span::default());
+    Some(operand.scaled.clone()?.times(&slope, 1))
+}
+
 /// The product of two scales as the square of their geometric mean, which stays in range.
 fn merged<'b>(powers: &[(Value<'b>, i32)]) -> Powers<'b> {
     match *powers {
@@ -169,6 +238,7 @@ pub(super) fn apply<'b>(
     node: &Node,
     args: &[Item<'b>],
     is_positive: &dyn Fn(usize) -> bool,
+    caution: Caution,
 ) -> Option<Scaled<'b>> {
     let operand = |index: usize| {
         args[index]
@@ -179,10 +249,9 @@ pub(super) fn apply<'b>(
     // A positive divisor stays so when the part that made it positive is scaled down to nothing.
     let divisor = |index: usize| {
         // No sum of scaled squares lies between zero and this, and no quotient by it overflows.
-        let floor = 2_f64.powi(if matches!(node.op, Op::Map(Func::Sqrt | Func::Rsqrt)) {
-            -120
-        } else {
-            -85
+        let floor = 2_f64.powi(match (&node.op, caution) {
+            (Op::Map(Func::Sqrt), _) | (Op::Map(Func::Rsqrt), Caution::Measured) => -120,
+            _ => -85,
         });
         let Scaled { mantissa, powers } = operand(index);
         Scaled {
@@ -265,6 +334,11 @@ pub(super) fn apply<'b>(
                 ..a
             }
         }
+        Op::Scan {
+            fold: Fold::Sum,
+            axis,
+            exclusive: false,
+        } => a.running_sum(axis)?,
         _ => return None,
     })
 }
