@@ -13,8 +13,30 @@ const MARGIN: f64 = 32.0;
 /// An error as written, in units in the last place, past which the formula is no yardstick.
 const HOPELESS: f64 = 1e5;
 
-/// Compares the two programs on ordinary data, where exponentials overflow, and at any scale.
-pub fn compare(graph: &Graph, written: &Program, lowered: &Program, rng: &mut Rng) -> Outcome {
+/// Scales of data: ordinary, where exponentials overflow, and any.
+pub fn some_scales(rng: &mut Rng) -> Vec<f64> {
+    let exponents = [3.0, 4.0 + 4.0 * rng.f64(), 80.0 * rng.f64() - 16.0];
+    exponents.map(f64::exp2).into()
+}
+
+/// Scales that leave no gap in which a clamp or a change of regime could hide.
+pub fn every_scale(rng: &mut Rng) -> Vec<f64> {
+    let (near, far) = (
+        (2..8).map(f64::from),
+        (3..23).chain([40]).map(|step| 3.0 * f64::from(step)),
+    );
+    near.chain(far)
+        .map(|exponent| (exponent + rng.f64()).exp2())
+        .collect()
+}
+
+/// Compares the two programs on data at each of `scales`.
+pub fn compare(
+    graph: &Graph,
+    [written, lowered]: [&Program; 2],
+    scales: &[f64],
+    rng: &mut Rng,
+) -> Outcome {
     let (sizes, target) = (inputs::sizes(graph, rng), written.target());
     let [written, lowered] = [load(written, &sizes, None)?, load(lowered, &sizes, None)?];
     // Where fast math faults, safe math may absorb the overflow, and so show what a clamp must keep.
@@ -22,11 +44,7 @@ pub fn compare(graph: &Graph, written: &Program, lowered: &Program, rng: &mut Rn
         let program = as_written(graph, &Target::metal_safe()).map_err(say)?;
         load(&program, &sizes, None)
     });
-    for scale in [
-        8.0,
-        2_f64.powf(4.0 + 4.0 * rng.f64()),
-        2_f64.powi(rng.i32(-16..64)),
-    ] {
+    for &scale in scales {
         let inputs = inputs::around(scale, graph, &sizes, rng);
         let mut before = written.run(&inputs).map_err(say)?;
         if !before.faults.is_empty() && !target.defines_non_finite {

@@ -181,8 +181,10 @@ pub const CHOICES: &[&str] = &[
     "where(B ? K, A * B, C) * C + B",
     "where(B ? K, A + B, A - B) * K - B * K",
     "where(A ? B, A - B, B - A)",
-    "where(A ? B, sqrt(X - B), 0)",
+    "where(A ? B * K, sqrt(X - B * K), 0)",
+    "where(A ? abs(B), exp(X - abs(B)), 0)",
     "exp(where(A ? B, B, A) - where(A ? B, A, B))",
+    "exp(where(A ? floor(-B), A - floor(-B), 0) * 1e4)",
     "exp(where(A * K ? B, B - X * K, 0))",
     "where(A ? P, log(X), 0)",
     "where(abs(A) ? P, 1 / X, K)",
@@ -261,9 +263,13 @@ pub const CURVES: &[&str] = &[
     "(exp(A) - exp(-A)) / (exp(A) + P * exp(-A))",
     "exp(A) / (1 + exp(A)) ** 2",
     "A ** 3 / (A * A + P)",
+    "exp(-exp(A) * 1e-10)",
+    "tanh(exp(A) * 1e-12) + P",
+    "erf(A * A * 1e-30)",
+    "A * A / (A * A + 1e30)",
 ];
 
-/// Ops that data steers, and draws.
+/// Ops that data steers, draws and gradients.
 pub const STEERED: &[&str] = &[
     "gather(A, #, argsort(B, axis=#))",
     "gather(A * K, #, argsort(B, axis=#)) - A * K",
@@ -276,6 +282,7 @@ pub const STEERED: &[&str] = &[
     "scatter_or_drop(B, Q, A, #, \"M\")",
     "scatter_or_drop(B, Q, A, #, \"last\")",
     "scatter_reduce(B, #, argsort(C, axis=#), A, \"mean\")",
+    "grad(A * B, x)",
     "cross_entropy(A, argmax(B, axis=1))",
     "A * uniform([R, N], 7, dtype=T)",
     "log(1 - uniform([R, N], 7, dtype=T)) - A",

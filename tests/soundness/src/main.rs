@@ -76,9 +76,9 @@ fn verdicts_hold_on_random_graphs() {
 /// Judges the graph of one seed in each form, and tests each verdict.
 fn examine(seed: u64, verdicts: &mut Verdicts) -> Outcome {
     let rng = &mut Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    let source = match seed % CURVES {
-        0 => graphs::curve(rng),
-        _ => graphs::random(rng),
+    let (source, scales) = match seed % CURVES {
+        0 => (graphs::curve(rng), accuracy::every_scale(rng)),
+        _ => (graphs::random(rng), accuracy::some_scales(rng)),
     };
     let target = Target::all().swap_remove(rng.usize(..4));
     let steps = || -> Outcome {
@@ -101,7 +101,7 @@ fn examine(seed: u64, verdicts: &mut Verdicts) -> Outcome {
             let report = hold_to_verdict(&graph, &lowered.program, options, rng)
                 .map_err(|it| format!("lowered, {it}"))?;
             verdicts.push(("lowered", report.verdict));
-            accuracy::compare(&graph, &written, &lowered.program, rng)?;
+            accuracy::compare(&graph, [&written, &lowered.program], &scales, rng)?;
         }
         Ok(())
     };
