@@ -3,18 +3,18 @@
 use super::accuracy::unbounded_outside;
 use super::confirm::Judge;
 use super::report::Short;
-use super::{Finding, Kind, Witness};
+use super::{Finding, Kind, Proof, Witness};
 use actlow_ir::target::Formula;
 use actlow_ir::{Combine, DType, Func, Interval, Node, NodeId, Op, Origin};
 
-/// A finding at `id`. Without a witness it says what would settle the doubt, given the `ranges`.
+/// A finding at `id`. Without a witness it says what would settle the doubt, given the `proof`.
 pub fn finding(
     judge: &Judge<'_>,
     id: NodeId,
     kind: Kind,
     witness: Option<Witness>,
     regrouped: bool,
-    ranges: &[Option<Interval>],
+    proof: &Proof,
 ) -> Finding {
     let (node, target) = (&judge.program.graph()[id], &judge.program.target().name);
     let (subject, dtype) = (subject(judge, node), node.ty.dtype);
@@ -51,6 +51,10 @@ pub fn finding(
         }
         _ => "use a stable form, or promise a narrower range",
     };
+    let excuse = match proof.exhausted_at {
+        Some(first) if first <= id => "; the prover's budget for cases had run out",
+        _ => "",
+    };
     Finding {
         node: id,
         origin: node.origin,
@@ -60,7 +64,7 @@ pub fn finding(
         computed_as: computed_as(judge, node, kind, regrouped),
         settled_by: witness
             .is_none()
-            .then(|| settled_by(judge, node, kind, regrouped, ranges)),
+            .then(|| settled_by(judge, node, kind, regrouped, &proof.ranges) + excuse),
         witness,
         remedy: too_short.flatten().unwrap_or_else(|| remedy.into()),
     }

@@ -56,14 +56,7 @@ pub fn collect(
         .take(MOST)
         .collect();
     findings.extend(open.into_iter().map(|doubt| {
-        describe::finding(
-            judge,
-            doubt.node,
-            doubt.kind,
-            None,
-            doubt.regrouped,
-            &proof.ranges,
-        )
+        describe::finding(judge, doubt.node, doubt.kind, None, doubt.regrouped, proof)
     }));
 
     // One place in the text, such as a power or a named op, is reported once for each kind of fault.
@@ -117,7 +110,7 @@ fn refute(
         kind,
         Some(witness),
         regrouped,
-        &proof.ranges,
+        proof,
     ))
 }
 

@@ -12,8 +12,6 @@ mod correction;
 mod describe;
 mod draw;
 mod findings;
-#[cfg(test)]
-mod indexed_tests;
 mod padded;
 mod prover;
 mod report;
@@ -70,6 +68,8 @@ pub struct Proof {
     pub doubts: Vec<Doubt>,
     /// For each node, bounds on its value at the inputs where no op up to it can fault.
     pub ranges: Vec<Option<Interval>>,
+    /// The op at which the budget for taking cases ran out, if it did.
+    pub exhausted_at: Option<NodeId>,
 }
 
 /// An op that could not be proved.

@@ -78,6 +78,7 @@ pub(super) struct Prover<'a> {
     states: Vec<State>,
     /// How many more times a node may be evaluated in order to take cases.
     budget: usize,
+    exhausted_at: Option<NodeId>,
 }
 
 impl<'a> Prover<'a> {
@@ -92,6 +93,7 @@ impl<'a> Prover<'a> {
             structure: Structure::of(graph, target),
             states: vec![State::default(); graph.nodes().len()],
             budget: Self::BUDGET + Self::BUDGET_PER_NODE * graph.nodes().len(),
+            exhausted_at: None,
         }
     }
 
@@ -131,7 +133,11 @@ impl<'a> Prover<'a> {
             }
         }
         doubts.reverse();
-        Proof { doubts, ranges }
+        Proof {
+            doubts,
+            ranges,
+            exhausted_at: self.exhausted_at,
+        }
     }
 
     /// Bounds a node, and says whether a fault at it or before it does harm here.

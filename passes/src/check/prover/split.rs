@@ -80,7 +80,11 @@ impl Prover<'_> {
         let [mut subject, mut computed] = [Floats::default(); 2];
         let mut failures = 0_usize;
         while let Some(case) = cases.pop() {
-            if failures == Self::MOST_CASES || self.budget < replay.len() {
+            if self.budget < replay.len() {
+                self.exhausted_at.get_or_insert(root);
+                return Err(case);
+            }
+            if failures == Self::MOST_CASES {
                 return Err(case);
             }
             if self.holds(replay, root, goal, &case) {

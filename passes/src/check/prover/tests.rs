@@ -131,3 +131,18 @@ fn the_deepest_sums_stay_within_their_bounds() {
         }
     }
 }
+
+#[test]
+fn without_a_budget_an_op_that_needs_cases_stays_in_doubt() {
+    let source = "input x: f32[n] in [-9, 9]\noutput y = 1 / (x * x - 2 * x + 3)";
+    let (graph, target) = (text::parse(source).unwrap(), Target::ptx(80));
+    let proof = Prover::new(&graph, &target).prove();
+    assert_eq!((proof.doubts.len(), proof.exhausted_at), (0, None));
+    let mut starved = Prover::new(&graph, &target);
+    starved.budget = 0;
+    let (proof, division) = (starved.prove(), graph.outputs()[0].node);
+    assert_eq!(
+        (proof.doubts[0].node, proof.exhausted_at),
+        (division, Some(division))
+    );
+}

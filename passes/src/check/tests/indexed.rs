@@ -1,8 +1,8 @@
 //! The ops that data steers: verdicts, and the prover against the machine that it speaks of.
 
-use super::draw::Draws;
-use super::trial::Runner;
-use super::{Kind, Options, Verdict, check, prove};
+use crate::check::draw::Draws;
+use crate::check::trial::Runner;
+use crate::check::{Kind, Options, Verdict, check, prove};
 use crate::expand::as_written;
 use crate::lower;
 use actlow_ir::{Graph, Target, text};
@@ -13,7 +13,7 @@ fn parse(source: &str) -> Graph {
     text::parse(&source.replace("; ", "\n")).unwrap()
 }
 
-fn as_written_on(target: &Target, source: &str) -> super::Report {
+fn as_written_on(target: &Target, source: &str) -> crate::check::Report {
     let (graph, options) = (
         parse(source),
         Options {
