@@ -57,9 +57,11 @@ def assemble(kernels: list[Kernel], folder: Path) -> dict[str, tuple[int, int]]:
     bodies = (kernel.text[kernel.text.index(".visible") :] for kernel in kernels)
     source.write_text(head + "".join(bodies))
     report = run("ptxas", "--gpu-name", ARCH, "-v", source, "-o", binary).stderr
-    registers = dict(re.findall(r"entry function '(\w+)'.*?Used (\d+)", report, re.S))
+    registers = dict(
+        re.findall(r"entry function '(\w+)'.*?Used (\d+)", report, re.DOTALL)
+    )
     listing = run("nvdisasm", "--print-code", binary).stdout
-    parts = re.split(r"^\.text\.(\w+):$", listing, flags=re.M)[1:]
+    parts = re.split(r"^\.text\.(\w+):$", listing, flags=re.MULTILINE)[1:]
     return {
         name: (
             int(registers[name]),
@@ -85,16 +87,26 @@ def main() -> None:
             fixed.write_text(case.read_text())
             # Where the first axis is reduced, the batch is no longer first.
             is_batch = not re.search("axis0|sum_all", case.stem)
-            named.write_text(FIRST_SIZE.sub("[rows, " if is_batch else r"\g<0>", case.read_text()))
+            named.write_text(
+                FIRST_SIZE.sub("[rows, " if is_batch else r"\g<0>", case.read_text())
+            )
             pairs.append((lower(args.actlow, fixed), lower(args.actlow, named)))
         counts = assemble([kernel for pair in pairs for kernel in pair], folder)
 
-    print("case\tregisters\tinstructions\tnamed_registers\tnamed_instructions\tan_element\tof_budget")
+    print(
+        "case\tregisters\tinstructions\tnamed_registers\tnamed_instructions\tan_element\tof_budget"
+    )
     for case, (kernel, twin) in zip(cases, pairs, strict=True):
         issued = counts[kernel.name][1] * kernel.threads
         share = issued / kernel.bytes_moved / INSTRUCTIONS_A_BYTE
         figures = [*counts[kernel.name], *counts[twin.name]]
-        print(case.stem, *figures, f"{issued / kernel.elements:.1f}", f"{share:.0%}", sep="\t")
+        print(
+            case.stem,
+            *figures,
+            f"{issued / kernel.elements:.1f}",
+            f"{share:.0%}",
+            sep="\t",
+        )
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,8 +30,20 @@ class Result:
     is_large: bool
 
 
-def measure(case: Path, actlow: Path, device: str) -> Result:
-    command = [actlow, "bench", case, "--device", device, "--json"]
+def shrunk(case: Path, factor: int, folder: Path) -> Path:
+    """The case with a smaller batch, which is the second axis where the first is reduced."""
+    batch = r"(?<=, )\d+(?=\])" if "axis0" in case.stem else r"(?<=\[)\d+(?=, \d+\])"
+
+    def shrink(declared: re.Match[str]) -> str:
+        return re.sub(batch, lambda it: str(max(1, int(it[0]) // factor)), declared[0])
+
+    copy = folder / case.name
+    copy.write_text(INPUT.sub(shrink, case.read_text()))
+    return copy
+
+
+def measure(case: Path, actlow: Path, device: str, flags: list[str]) -> Result:
+    command = [actlow, "bench", case, "--device", device, "--json", *flags]
     done = subprocess.run(
         [str(word) for word in command], capture_output=True, check=True
     )
@@ -68,7 +81,13 @@ def main() -> int:
     parser.add_argument(
         "--only", default="", help="a part of the names of the cases to run"
     )
+    parser.add_argument(
+        "--shrink", type=int, default=1, help="divide each batch, for a small device"
+    )
+    parser.add_argument("--subgroups", action="store_true", help="use them on wgpu")
     args = parser.parse_args()
+    if args.shrink < 1:
+        parser.error("--shrink must be at least 1")
     cases = [case for case in sorted(CASES.glob("*.graph")) if args.only in case.stem]
     if not cases:
         parser.error(f"no case has `{args.only}` in its name")
@@ -78,7 +97,10 @@ def main() -> int:
     results = []
     for case in cases:
         try:
-            result = measure(case, args.actlow, args.device)
+            with tempfile.TemporaryDirectory() as folder:
+                graph = shrunk(case, args.shrink, Path(folder))
+                flags = ["--subgroups"] if args.subgroups else []
+                result = measure(graph, args.actlow, args.device, flags)
         except subprocess.CalledProcessError as failure:
             print(f"{case.stem}: {failure.stderr.decode().strip()}", file=sys.stderr)
             continue

@@ -41,7 +41,7 @@ impl Device {
         device
     }
 
-    /// The fastest adapter that wgpu finds, under WebGPU's default limits.
+    /// The fastest adapter that wgpu finds, under WebGPU's default limits on all but buffer sizes.
     pub fn wgpu() -> Result<Self, Error> {
         cfg_select! {
             feature = "wgpu" => { crate::webgpu::Gpu::open().map(|gpu| Self(Kind::Wgpu(gpu))) }

@@ -54,6 +54,12 @@ impl Gpu {
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.features()
                 & (wgpu::Features::TIMESTAMP_QUERY | wgpu::Features::SUBGROUP),
+            // Kernels keep to the defaults, but tensors may be as large as the adapter allows.
+            required_limits: wgpu::Limits {
+                max_buffer_size: adapter.limits().max_buffer_size,
+                max_storage_buffer_binding_size: adapter.limits().max_storage_buffer_binding_size,
+                ..Default::default()
+            },
             ..Default::default()
         }))
         .map_err(failure)?;
@@ -277,7 +283,8 @@ impl Host {
 
 impl Backend for Host {
     fn largest_buffer(&self) -> u64 {
-        self.gpu.device.limits().max_storage_buffer_binding_size
+        let limits = self.gpu.device.limits();
+        (limits.max_storage_buffer_binding_size).min(limits.max_buffer_size)
     }
 
     fn execute(&self, module: &Module, job: &mut Job) -> Result<Vec<KernelFault>, Error> {

@@ -5,6 +5,7 @@ mod docs;
 mod refusals;
 mod reports;
 mod stabilize;
+mod subgroups;
 mod sweep;
 
 use npyz::WriterBuilder;

@@ -101,6 +101,16 @@ fn work_grows_in_step_with_the_graph() {
 }
 
 #[test]
+fn a_long_chain_of_activations_takes_few_steps() {
+    let layers = (1..=300).map(|nth| format!("x = tanh(x * 1.{nth:03})\n"));
+    let source = format!("input x: f32[n]\n{}output y = x", String::from_iter(layers));
+    let graph = actlow_ir::text::parse(&source).unwrap();
+    let program = actlow_passes::expand::lowered(&graph, &Target::wgsl()).unwrap();
+    let module = actlow_codegen::schedule(&program, &Options::default()).unwrap();
+    assert!(module.manifest.steps.len() <= 300 / 50);
+}
+
+#[test]
 fn a_long_chain_needs_no_deep_stack() {
     let source = format!(
         "input x: f32[2, 3]\n{}output y = sum(x, axis=0)",

@@ -50,8 +50,7 @@ fn rows_that_fill_the_registers() {
     let longest = [34_816, 25_600, 51_200];
     for (target, longest) in targets().into_iter().zip(longest) {
         for (dtype, n) in [("f32", longest), ("bf16", 2 * longest)] {
-            let n = n / 4096 * 4096;
-            for (n, is_held) in [(n, true), (n + 4096, false)] {
+            for (n, is_held) in [(n, true), (n + 8, false)] {
                 let source = format!(
                     "input x: {dtype}[1, {n}]
                     v = cast(x, f32)
@@ -74,9 +73,9 @@ fn a_named_length_has_few_kernels() {
             "input x: f32[rows, n]\noutput y = x - sum(x, axis=1, keepdims=true)",
             target,
         );
-        let variants = executable.module().manifest.steps[0].variants.len();
-        // Each class has a variant for aligned vectors, and one for the rest.
-        assert!(variants <= 2 * 7, "{variants}");
+        // Five or six classes with two alignments each, and three launches for a split row.
+        let kernels = executable.module().kernels.len();
+        assert!(kernels <= 2 * 6 + 3, "{kernels}");
     }
 }
 

@@ -1,8 +1,8 @@
 //! The cost model of reductions: which schedule suits which length of row.
 //!
 //! These kernels are bound by memory, so the cheapest schedule is the one with the fewest passes
-//! over it. A row stays in registers whenever they can hold it, with few enough threads that each
-//! has several loads in flight. The choice looks at the row's length and never at the number of
+//! over it. A class has few enough threads to a row that each has several loads in flight, and
+//! enough that their registers hold it. The choice looks at the row's length and never at the number of
 //! rows, so that a row's bits do not depend on its batch.
 
 use super::Context;

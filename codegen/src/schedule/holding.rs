@@ -4,14 +4,13 @@
 //! the same bits.
 
 use super::Context;
-use super::classes::Class;
+use super::classes::{Class, Tiling};
 use super::layout::Stepping;
 use super::limits::OVERHEAD;
 use super::strip::Evaluator;
 use super::tile::segment;
 use crate::emit::{RADIX, words};
 use crate::fuse::{Kind, Region, ValueId};
-use crate::manifest::Size;
 
 /// With no more words than this to a thread, a multiprocessor still runs several groups.
 const FEW_WORDS: u64 = 32;
@@ -36,20 +35,13 @@ pub(super) struct Holding {
 impl Holding {
     pub fn of(eval: Evaluator, class: &Class) -> Self {
         let (Evaluator { cx, region, layout }, tiling) = (eval, class.tiling);
-        let (formation, lanes) = (tiling.formation, u64::from(layout.lanes));
-        let (rows, vector) = if formation.across {
-            (lanes, 1)
-        } else {
-            (1, lanes)
-        };
+        let (across, depth) = (tiling.formation.across, u64::from(tiling.depth));
+        // A strip's lanes belong to as many rows, or else to one.
+        let lanes = u64::from(layout.lanes);
+        let (rows, vector) = if across { (lanes, 1) } else { (1, lanes) };
         let fixed = region.space.row_length().as_fixed();
-        let longest = segment(tiling, Size::Fixed(fixed.unwrap_or(class.longest)));
-        let turns = longest
-            .as_fixed()
-            .unwrap_or(0)
-            .div_ceil(vector * u64::from(formation.members));
-        let (depth, elements) = (u64::from(tiling.depth), turns * vector * rows);
-        let tiles = (turns * vector).div_ceil(depth).max(1);
+        let each_row = share(tiling, fixed.unwrap_or(class.longest)).next_multiple_of(vector);
+        let tiles = each_row.div_ceil(depth).max(1);
         let most = match fixed {
             // Nested loops make another tree than tiles in a line.
             _ if tiles > RADIX.into() => 0,
@@ -61,11 +53,13 @@ impl Holding {
         let bytes: u64 = loads.iter().map(|&id| bytes_as_loaded(eval, id)).sum();
         let (each, tile) = (u64::from(words_held(cx, region)), depth * rows);
         let room = u64::from(cx.limits.room(cx.limits.roomy_threads()));
-        let as_values = elements * each;
-        let as_loads = (elements * bytes).div_ceil(4) + tile * (each - 1);
+        let as_values = each_row * rows * each;
+        let as_loads = (each_row * rows * bytes).div_ceil(4) + tile * (each - 1);
         let (held, recomputes) = match tiles == most {
             true if tiles == 1 || as_values <= room.min(as_loads.max(FEW_WORDS)) => (tiles, false),
             true if bytes > 0 && as_loads <= room => (tiles, true),
+            // Strided rows are short, and their groups small: several had better share the registers.
+            _ if across => (0, true),
             _ => {
                 let spare = 4 * room.saturating_sub(tile * each);
                 (spare.checked_div(tile * bytes).unwrap_or(0).min(most), true)
@@ -85,6 +79,12 @@ impl Holding {
     pub fn streamed(&self) -> u64 {
         self.tiles - self.held
     }
+}
+
+/// The most elements that fall to one thread in a row of `length`.
+fn share(tiling: Tiling, length: u64) -> u64 {
+    let each = segment(tiling, length.into()).div_ceil(u64::from(tiling.formation.members));
+    each.as_fixed().unwrap_or(length)
 }
 
 fn repeated_loads(region: &Region) -> Vec<ValueId> {

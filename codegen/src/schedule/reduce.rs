@@ -21,6 +21,7 @@ use std::ops::Add;
 /// The most words that a thread loads at its start for the sake of later stages.
 const MOST_EARLY_WORDS: u32 = 48;
 
+/// In a smaller batch, the repeats of the last row could outnumber the rows.
 const FEW_ROWS: u64 = 128;
 
 /// A variant for each class of the lengths promised, with vectors and without.
@@ -50,7 +51,11 @@ pub(super) fn variants(cx: &Context, region: &Region, scratch: &mut Vec<Size>) -
     }
     if (covered as f64) < promised.hi {
         let workspace = split::Workspace::new(cx, region, classes.split, covered, scratch);
-        for eval in evaluators() {
+        // Several passes take many kernels, and realigned ones are nearly as good as any.
+        let is_spared = length.as_fixed().is_none()
+            && !classes.split.formation.across
+            && !region.writes_that(true).is_empty();
+        for eval in evaluators().filter(|eval| !is_spared || eval.layout.lanes == 1) {
             let when = eval.layout.condition.clone();
             cx.offer(&mut choices, when, || workspace.kernels(eval));
         }
@@ -67,15 +72,14 @@ pub(super) fn variants(cx: &Context, region: &Region, scratch: &mut Vec<Size>) -
 }
 
 fn whole_rows(eval: Evaluator, class: &Class) -> Draft {
-    let Evaluator { cx, region, layout } = eval;
+    let Evaluator { cx, region, .. } = eval;
     let (holding, length) = (Holding::of(eval, class), region.space.row_length());
     // If no result has an element for the row, an empty row leaves nothing to do.
     let teams = match region.writes_that(false).is_empty() {
         true => Size::from(&length).min(1),
         false => Size::Fixed(1),
     };
-    let mut alignment = layout.describe();
-    // A row that is overwritten cannot be read twice, and a small batch would be mostly repeats.
+    // A row that is overwritten cannot be read by a second team.
     let is_read = |slot| region.homes.values().any(|&home| home == slot);
     let is_in_place = region.writes.iter().any(|write| is_read(write.slot));
     let is_small = region
@@ -91,9 +95,6 @@ fn whole_rows(eval: Evaluator, class: &Class) -> Draft {
     let draft = Rows::kernel_where(spare, eval, class.tiling, Size::Fixed(1), |code, rows| {
         code.registers = holding.registers;
         rows.realign(code, holding.tiles, holding.streamed() > 0);
-        if rows.realigner.is_some() {
-            alignment = "realigned".into();
-        }
         Passes::new(code, rows, &holding).run(code);
     });
     let held = holding.held * class.tiling.length();
@@ -103,7 +104,7 @@ fn whole_rows(eval: Evaluator, class: &Class) -> Draft {
         _ => format!("streamed but for {held} in registers"),
     };
     Draft {
-        summary: format!("{}, {alignment}", class.describe(&place)),
+        summary: format!("{}, {}", class.describe(&place), draft.summary),
         bytes_moved: bytes_read(eval, &holding, held) + cx.bytes_written(region, &region.writes),
         groups: [draft.groups[0].clone(), draft.groups[1].clone() * teams],
         ..draft

@@ -37,7 +37,7 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// A kernel with `tiles` teams for each row.
+    /// A kernel with `tiles` teams for each row. Its summary so far says how it meets memory.
     pub fn kernel(
         eval: Evaluator<'a>,
         tiling: Tiling,
@@ -73,7 +73,8 @@ impl<'a> Rows<'a> {
             cluster: formation.cluster,
             groups: blocks.clone() * tiles.clone() * u64::from(formation.cluster),
         };
-        grid.kernel(eval.cx, |code, group| {
+        let mut summary = eval.layout.describe();
+        let draft = grid.kernel(eval.cx, |code, group| {
             let team = Team::new(code, &eval.cx.limits, formation, group);
             let cluster = code.div(group, formation.cluster);
             // Groups that start together read neighbouring memory.
@@ -107,7 +108,11 @@ impl<'a> Rows<'a> {
             let loads: Vec<_> = eval.region.of_kind(Kind::Load).collect();
             eval.fetch(code, slice::from_mut(&mut rows.strip), &loads, false);
             body(code, &mut rows);
-        })
+            if rows.realigner.is_some() {
+                summary = "realigned".into();
+            }
+        });
+        Draft { summary, ..draft }
     }
 
     pub fn length(&self) -> Size {

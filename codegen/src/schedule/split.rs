@@ -121,7 +121,7 @@ impl Workspace {
             });
         });
         Draft {
-            summary: self.summary(&format!("stage {} of each tile", number + 1), eval),
+            summary: self.summary(&format!("stage {} of each tile", number + 1), &draft),
             bytes_moved: eval.cx.bytes_read(region, region.operands(stage))
                 + self.partial_bytes(stage),
             ..draft
@@ -194,17 +194,17 @@ impl Workspace {
         let writes = region.writes_that(true);
         let read = cx.bytes_read(region, writes.iter().map(|write| write.value).collect());
         Draft {
-            summary: self.summary("the results of each tile", eval),
+            summary: self.summary("the results of each tile", &draft),
             bytes_moved: read + cx.bytes_written(region, writes),
             ..draft
         }
     }
 
-    fn summary(&self, work: &str, eval: Evaluator) -> String {
+    fn summary(&self, work: &str, draft: &Draft) -> String {
         format!(
             "split rows: {work} of {}, {}",
             self.tiling.length() * u64::from(self.together),
-            eval.layout.describe()
+            draft.summary
         )
     }
 
