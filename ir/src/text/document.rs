@@ -4,7 +4,7 @@ use super::names::Names;
 use super::print::{self, Detail, Printer};
 use super::syntax::{Statement, StatementKind};
 use super::{evaluate, parser};
-use crate::{Builder, Error, Func, Graph, NodeId, Op, Span, Value};
+use crate::{Builder, Error, Graph, NodeId, Op, Span, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
@@ -236,24 +236,11 @@ impl Definition<'_> {
                 },
                 _ => {
                     let args: Vec<_> = node.args.iter().map(|arg| values[arg]).collect();
-                    as_clamp(&node.op, &args).unwrap_or_else(|| builder.copy(node, &args))
+                    builder.copy(node, &args)
                 }
             };
             values.insert(id, value);
         }
         Ok(values[&self.form.outputs()[0].node].id())
     }
-}
-
-/// A floor and then a ceiling as a call of `clamp`, so that it is printed as one.
-fn as_clamp<'b>(op: &Op, args: &[Value<'b>]) -> Option<Value<'b>> {
-    let (Op::Map(Func::Min), (Op::Map(Func::Max), floored)) = (op, args.first()?.definition()?)
-    else {
-        return None;
-    };
-    let bound = |value: Value<'b>| Some(value.builder().literal(value.as_number()?).into());
-    Some(floored[0].call(
-        "clamp",
-        [("min", bound(floored[1])?), ("max", bound(args[1])?)],
-    ))
 }

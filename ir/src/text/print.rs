@@ -137,6 +137,7 @@ impl<'g> Printer<'g> {
     /// The lines that bind `name` to `node`. A later line may use all else that they bind.
     pub fn lines_for(&mut self, name: &str, node: NodeId, output: bool) -> Vec<String> {
         let (name, known_as) = (name.into(), self.bound.get(&node).cloned());
+        self.speller.joins_clamps = true;
         self.define(&[Output { name, node }], output);
         self.bound.remove(&node);
         self.bound.extend(Some(node).zip(known_as));

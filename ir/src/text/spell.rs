@@ -18,6 +18,8 @@ pub(super) struct Speller<'g> {
     /// The outermost call that gives each node.
     calls: FxHashMap<NodeId, &'g Call>,
     names: Names,
+    /// Whether a floor and then a ceiling are spelled as one `clamp`, as a person would.
+    pub joins_clamps: bool,
 }
 
 impl<'g> Speller<'g> {
@@ -38,6 +40,7 @@ impl<'g> Speller<'g> {
         Self {
             graph,
             calls: calls.collect(),
+            joins_clamps: false,
             names,
         }
     }
@@ -248,6 +251,9 @@ impl<'g> Speller<'g> {
         if let Some((base, exponent)) = self.power(node) {
             return refer(base).infix(Func::Pow, Expr::whole(exponent));
         }
+        if let Some((x, bounds)) = self.clamp(node).filter(|_| self.joins_clamps) {
+            return Expr::call("clamp", [refer(x)].into_iter().chain(bounds), []);
+        }
         let operands = self.operands(func, node, refer);
         let constant_first = self.is_literal(node.args[0]);
         match (func, <[Expr; 2]>::try_from(operands)) {
@@ -261,6 +267,17 @@ impl<'g> Speller<'g> {
             (Func::Neg | Func::Not, Err(mut operands)) => operands.remove(0).unary(func),
             (_, Err(operands)) => Expr::call(func.name(), operands, []),
         }
+    }
+
+    /// The operand and the constant bounds of `minimum(maximum(x, lo), hi)`.
+    fn clamp(&self, node: &Node) -> Option<(NodeId, [Expr; 2])> {
+        let floored = &self.graph[*node.args.first()?];
+        let bound = |of: &Node, func| match &self.graph[*of.args.last()?].op {
+            Op::Const(number) if of.op == Op::Map(func) => Some(numeral::exact(number)),
+            _ => None,
+        };
+        let bounds = [bound(floored, Func::Max)?, bound(node, Func::Min)?];
+        Some((floored.args[0], bounds))
     }
 
     /// Literals and alignments are left bare, but for one operand that must give the type or the rank.
