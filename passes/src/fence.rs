@@ -47,6 +47,13 @@ pub(crate) fn fence(graph: &Graph, fencing: Fencing) -> Result<Graph, Error> {
         if !trees.is_arithmetic(id) {
             continue;
         }
+        for &arg in node
+            .args
+            .iter()
+            .filter(|&&arg| trees.has_arithmetic_arm(arg))
+        {
+            joined[arg.index()] = true;
+        }
         let size = |fenced: &[bool]| {
             node.args
                 .iter()
@@ -93,6 +100,12 @@ impl Trees<'_> {
     fn is_arithmetic(&self, id: NodeId) -> bool {
         self.graph[id].ty.dtype == DType::F32
             && matches!(self.graph[id].op, Op::Map(func) if func.is_arithmetic())
+    }
+
+    /// Where a compiler knows the condition of such a choice, it reads the arm itself.
+    fn has_arithmetic_arm(&self, id: NodeId) -> bool {
+        let node = &self.graph[id];
+        node.op == Op::Map(Func::Select) && node.args.iter().any(|&arm| self.is_arithmetic(arm))
     }
 
     fn is_plain_negation(&self, id: NodeId) -> bool {

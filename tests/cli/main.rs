@@ -2,6 +2,7 @@
 
 mod arrays;
 mod docs;
+mod indexed;
 mod refusals;
 mod reports;
 mod stabilize;

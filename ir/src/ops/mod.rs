@@ -9,13 +9,14 @@ mod contractions;
 mod elementwise;
 mod embedding;
 mod gradients;
+mod grid_sample;
 mod indexed;
+mod interpolate;
 mod layout;
 mod losses;
 mod parameter;
 mod positions;
 mod reductions;
-mod resample;
 mod rows;
 mod samplers;
 
@@ -97,7 +98,8 @@ impl Definition {
             indexed::OPS,
             indexed::CORE,
             embedding::OPS,
-            resample::OPS,
+            interpolate::OPS,
+            grid_sample::OPS,
         ];
         let functions = Func::ALL.iter().copied().map(elementwise::function);
         functions.chain(tables.into_iter().flatten().copied())

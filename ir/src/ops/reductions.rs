@@ -99,10 +99,11 @@ fn count(x: Value<'_>, axes: Axes) -> Value<'_> {
 fn variance<'b>(a: &Arguments<'b>, x: Value<'b>, axes: Axes) -> Value<'b> {
     let x = as_float(x);
     let squares = sum((x - mean(x, axes)).pow(2.0), axes);
+    let is_empty = x.ty().count(axes).as_fixed() == Some(0);
     let (count, correction) = (count(x, axes), a.value("correction"));
     match correction.as_f64() {
         Some(0.0) => squares / count,
-        Some(..=1.0) => squares / (count - correction),
+        Some(..=1.0) if !is_empty => squares / (count - correction),
         _ => squares / (count - correction).maximum(0.0),
     }
 }

@@ -187,6 +187,12 @@ output order = argsort(ids)";
 }
 
 #[test]
+fn the_variance_of_a_fixed_empty_axis_has_no_value() {
+    let results = evaluated("output y = var(broadcast_to(1, [0]))", &[]).unwrap();
+    assert!(results[0].value(0).is_nan());
+}
+
+#[test]
 fn what_cancels_is_settled_at_a_higher_precision() {
     let source = "\
 input v: f32[3]

@@ -8,7 +8,7 @@ use super::steer::steer;
 use super::trial::{Data, Element, Runner, Trial};
 use super::{Doubt, HARMLESS};
 use actlow_ir::target::Fault;
-use actlow_ir::{DType, Graph, NodeId, Op, Program, Type};
+use actlow_ir::{Combine, DType, Fold, Func, Graph, NodeId, Op, Program, Type};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -21,6 +21,9 @@ pub enum Showing {
     Unseen,
     /// No form would give a result here.
     NoResult,
+    /// The op is the output's own sum, which fits only because huge terms cancel. No form is safe
+    /// from such terms, so a result that is too large says more.
+    Cancelled,
 }
 
 /// One op's fault in one trial.
@@ -60,7 +63,7 @@ impl Hit {
             ..
         } = self.sighting;
         let has_no_value = !element.guess.is_finite() && fault != Fault::Overflow;
-        showing != Showing::NoResult || has_no_value
+        showing < Showing::NoResult || has_no_value
     }
 }
 
@@ -86,7 +89,11 @@ pub fn sightings(graph: &Graph, trial: &Trial) -> BTreeMap<NodeId, Sighting> {
                 }
             };
             if let Some((node, fault)) = element.cause {
-                see(node, fault, showing(element, dtype));
+                see(
+                    node,
+                    fault,
+                    ranked(graph, output, node, showing(element, dtype)),
+                );
             }
         }
     }
@@ -101,7 +108,12 @@ pub fn sightings(graph: &Graph, trial: &Trial) -> BTreeMap<NodeId, Sighting> {
             graph[graph.outputs()[output].node].ty.dtype,
         );
         let element = tensor.values[0];
-        let showing = showing(element, dtype).max(Showing::Unseen);
+        let showing = ranked(
+            graph,
+            output,
+            node,
+            showing(element, dtype).max(Showing::Unseen),
+        );
         let index = position(&tensor.block, 0);
         found.entry(node).or_insert(Sighting {
             fault,
@@ -112,6 +124,34 @@ pub fn sightings(graph: &Graph, trial: &Trial) -> BTreeMap<NodeId, Sighting> {
         });
     }
     found
+}
+
+/// How a fault at `node` counts, if that is part of the bags, slots or matrix product that are the output.
+fn ranked(graph: &Graph, output: usize, node: NodeId, showing: Showing) -> Showing {
+    let mut last = graph.outputs()[output].node;
+    while graph[last].op.is_layout() || graph[last].op == Op::Cast {
+        last = graph[last].args[0];
+    }
+    let is_part = match (&graph[last].op, &graph[last].args[..]) {
+        (
+            Op::Segments(Fold::Sum, _)
+            | Op::Scatter {
+                combine: Combine::Sum,
+                ..
+            },
+            _,
+        ) => node == last,
+        (Op::Reduce(Fold::Sum, _), &[terms]) if graph[terms].op == Op::Map(Func::Mul) => {
+            let broadcasts = |&factor: &NodeId| graph[factor].ty.shape != graph[terms].ty.shape;
+            [last, terms].contains(&node) && graph[terms].args.iter().all(broadcasts)
+        }
+        _ => false,
+    };
+    if is_part && showing < Showing::NoResult {
+        Showing::Cancelled
+    } else {
+        showing
+    }
 }
 
 pub fn fits(dtype: DType, real: f64) -> bool {

@@ -53,6 +53,8 @@ fn a_witness_has_valid_indices_that_meet() {
     #[rustfmt::skip]
     let cases = [
         ("input x: f32[n] in [0, 1e30]; output y = index_add(x, 0, i, x)", Kind::ResultTooLarge),
+        ("input x: f32[3]; input v: f32[n]; output y = index_add(x, 0, i, v)", Kind::ResultTooLarge),
+        ("input x: f32[p, q]; input z: f32[q, r]; output y = x @ z", Kind::ResultTooLarge),
         ("input x: f16[9, 2] in [0, 1]; output y = scatter_add(x, 0, reshape(i, [n, 1]), 1000)", Kind::ResultTooLarge),
         ("input x: f32[9, 2] in [0, 1e30]; output y = embedding_bag(i, x, o, mode='sum')", Kind::ResultTooLarge),
         ("input x: f32[n] in [1, 1.001]; output y = scatter_reduce(x, 0, i, x, 'prod')", Kind::ResultTooLarge),
