@@ -108,18 +108,18 @@ impl Graph {
         }
     }
 
-    /// Whether every element of `index` is a position in an axis of this `size`, on any run that
-    /// passes its checks.
-    pub fn is_inside(&self, mut index: NodeId, size: &Dim) -> bool {
+    /// The size of an axis in which every element of `index` is a position, on any run that passes
+    /// its checks.
+    pub fn axis_indexed_by(&self, mut index: NodeId) -> Option<&Dim> {
         while self[index].op.is_layout() && self[index].args.len() == 1 {
             index = self[index].args[0];
         }
         match &self[index].op {
-            Op::Checked(check) => {
-                matches!(check.rule, Rule::Index | Rule::Signed) && check.limit == *size
+            Op::Checked(check) if matches!(check.rule, Rule::Index | Rule::Signed) => {
+                Some(&check.limit)
             }
-            Op::ArgSort { axis, .. } => self[index].ty.shape[*axis] == *size,
-            _ => false,
+            Op::ArgSort { axis, .. } => Some(&self[index].ty.shape[*axis]),
+            _ => None,
         }
     }
 

@@ -72,16 +72,15 @@ fn embedding_bag<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
     if let Some(weights) = sample_weights(a)? {
         rows = rows * widened(as_column(weights));
     }
-    let present = padding.map(|_| as_column(ids).ge(0.0));
-    let combined = match (a.choice("mode"), present) {
-        ("sum", _) => bags.fold(Fold::Sum, rows),
-        ("max", None) => bags.fold(Fold::Max, rows),
-        ("max", Some(present)) => bags.max_where(present, rows),
-        (_, present) => {
-            let one = a.builder.constant(1.into(), DType::F32);
-            let ones = present.map_or(one, |present| present.cast(DType::F32));
-            let count = bags.fold(Fold::Sum, ones.broadcast_to(&as_column(ids).ty().shape));
-            bags.fold(Fold::Sum, rows) / count.maximum(1.0)
+    // Padding, and an id that broke its check, have no position.
+    let present = as_column(ids).ge(0.0);
+    let combined = match a.choice("mode") {
+        "sum" => bags.fold(Fold::Sum, rows),
+        "max" if padding.is_some() => bags.max_where(present, rows),
+        "max" => bags.fold(Fold::Max, present.select(rows, table.dtype().lowest())),
+        _ => {
+            let count = bags.fold(Fold::Sum, present.cast(DType::F32));
+            bags.fold(Fold::Sum, present.select(rows, 0.0)) / count.maximum(1.0)
         }
     };
     let mut kept = combined.ty().shape.first().cloned().unwrap_or_default();

@@ -108,8 +108,8 @@ impl<'b> Rows<'b> {
             shares = weights.gather(self.axis, targets);
             losses = losses * shares;
         }
-        let everywhere = || counted.select(-self.total(self.weighted(self.log_p)), 0.0);
-        Ok((self.smoothed(losses, everywhere), shares))
+        let losses = self.smoothed(losses, || -self.total(self.weighted(self.log_p)));
+        Ok((counted.select(losses, 0.0), shares))
     }
 
     /// Gives the smoothing's share of `own` to what `all` the classes hold on average.

@@ -4,6 +4,7 @@ use super::Relations;
 use actlow_ir::{Combine, Dim, Fold, Func, Interval, Node, NodeId, Op, Rule};
 
 const ZERO: Interval = Interval::point(0.0);
+const ONE: Interval = Interval::point(1.0);
 
 impl Relations<'_> {
     pub(super) fn indexed(self, node: &Node) -> Interval {
@@ -12,9 +13,9 @@ impl Relations<'_> {
         let count = Interval::new(1.0, most(&self.graph.terms(node)).max(1.0));
         match node.op {
             Op::Checked(ref check) => {
-                let ignores = matches!(check.rule, Rule::Ignoring(_));
                 let last = most(&check.limit) - f64::from(check.rule != Rule::Offsets);
-                Interval::new(if ignores { -1.0 } else { 0.0 }, last.max(0.0))
+                // No rewrite may drop the test that keeps a bad index from contributing.
+                Interval::new(Rule::NOWHERE.into(), last.max(0.0))
             }
             Op::ArgSort { axis, .. } => {
                 Interval::new(0.0, (most(&node.ty.shape[axis]) - 1.0).max(0.0))
@@ -47,52 +48,52 @@ impl Relations<'_> {
         };
         let size = &self.graph[data].ty.shape[axis];
         let always = Interval::new(0.0, self.graph.size_range(size).lo - 1.0);
-        (self.graph.is_inside(index, size) || self.ranges[index].within(always))
+        (self.graph.axis_indexed_by(index) == Some(size) || self.ranges[index].within(always))
             .then_some((data, axis))
     }
 
-    /// The range of what `node` averages, if it divides the sum of each bag or slot by its count.
-    pub fn bag_mean(self, node: &Node) -> Option<Interval> {
+    /// The range of what `node` averages, if it divides a sum by the count of the terms that are in a
+    /// slot, or that a condition keeps.
+    pub fn counted_mean(self, node: &Node) -> Option<Interval> {
         let (Op::Map(Func::Div), &[total, count]) = (&node.op, &node.args[..]) else {
             return None;
         };
-        let is_one = |id: NodeId| self.ranges[id] == Interval::point(1.0);
-        let total = &self.graph[total];
-        match (&total.op, &total.args[..], &self.graph[count]) {
-            (Op::Segments(Fold::Sum, _), &[terms, offsets], guarded)
-                if guarded.op == Op::Map(Func::Max) =>
-            {
-                let counts = |&id: &NodeId| match &self.graph[id] {
-                    count if count.op == total.op && count.args[1] == offsets => {
-                        is_one(count.args[0]) || self.counts_picks(count.args[0], terms)
-                    }
-                    _ => false,
-                };
-                (guarded.args.iter().any(counts)).then(|| self.ranges[terms].hull(ZERO))
+        let (total, count) = (&self.graph[total], &self.graph[count]);
+        match total.op {
+            Op::Scatter { combine, .. } if combine == Combine::Sum && count.op == total.op => {
+                let counts = count.args[1] == total.args[1]
+                    && [0, 2].iter().all(|&at| self.ranges[count.args[at]] == ONE);
+                counts.then(|| self.ranges[total.args[0]].hull(self.ranges[total.args[2]]))
             }
-            (&Op::Scatter { combine, .. }, &[base, index, terms], count)
-                if combine == Combine::Sum && count.op == total.op =>
+            Op::Segments(Fold::Sum, _) | Op::Reduce(Fold::Sum, _)
+                if count.op == Op::Map(Func::Max) =>
             {
-                let counts =
-                    count.args[1] == index && is_one(count.args[0]) && is_one(count.args[2]);
-                counts.then(|| self.ranges[base].hull(self.ranges[terms]))
+                let counts = |&count: &NodeId| self.counts_terms(&self.graph[count], total);
+                (count.args.iter().any(counts)).then(|| self.ranges[total.args[0]].hull(ZERO))
             }
             _ => None,
         }
     }
 
-    /// Whether `ones` is 1 wherever the gather `terms` has an index that is not negative.
-    fn counts_picks(self, ones: NodeId, terms: NodeId) -> bool {
-        let (terms, ones) = (&self.graph[terms], &self.graph[ones]);
-        let (Op::Gather(_), Op::Map(Func::Select)) = (&terms.op, &ones.op) else {
-            return false;
+    /// Whether `count` adds 1 wherever the sum `total` adds anything but 0.
+    fn counts_terms(self, count: &Node, total: &Node) -> bool {
+        let condition = |sum: &Node| {
+            let terms = &self.graph[sum.args[0]];
+            let is_kept = terms.op == Op::Map(Func::Select) && self.ranges[terms.args[2]] == ZERO;
+            is_kept.then(|| (terms.args[0], self.ranges[terms.args[1]]))
         };
-        let test = &self.graph[ones.args[0]];
+        count.op == total.op
+            && count.args[1..] == total.args[1..]
+            && self.graph.terms(count) == self.graph.terms(total)
+            && condition(total).is_some_and(|(kept, _)| condition(count) == Some((kept, ONE)))
+    }
+
+    /// Whether `condition` only says that an index has passed its check.
+    pub(super) fn is_passed_check(self, condition: NodeId) -> bool {
+        let test = &self.graph[condition];
         test.op == Op::Map(Func::Le)
             && self.ranges[test.args[0]] == ZERO
-            && test.args[1] == terms.args[1]
-            && self.ranges[ones.args[1]] == Interval::point(1.0)
-            && self.ranges[ones.args[2]] == ZERO
+            && (self.graph.axis_indexed_by(test.args[1])).is_some()
     }
 }
 

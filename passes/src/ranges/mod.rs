@@ -129,7 +129,7 @@ impl Relations<'_> {
         if let Some((terms, axes)) = self.as_mean(node) {
             return plain.clamp(self.mean_range(terms, axes));
         }
-        if let Some(terms) = self.bag_mean(node) {
+        if let Some(terms) = self.counted_mean(node) {
             return plain.clamp(terms);
         }
         if let Some((bound, _)) = self.centred_bound(node) {
@@ -157,6 +157,7 @@ impl Relations<'_> {
                 f64::INFINITY,
             )),
             Func::Div => plain.clamp(Interval::symmetric(self.ratio_bound(a, b, REACH))),
+            Func::Select if self.is_passed_check(a) => self.ranges[b],
             Func::Select => Interval::apply(
                 func,
                 [

@@ -156,6 +156,34 @@ fn an_index_is_checked_even_if_the_result_is_empty() {
 }
 
 #[test]
+fn a_bad_id_is_left_out_of_its_bag() {
+    for (mode, expected) in [("sum", -6_f32), ("mean", -3.0), ("max", -2.0)] {
+        let source = format!(
+            "input w: f32[2, 1] in [-9, 9]\ninput ids: i32[3]\ninput offsets: i32[1]
+            output y = embedding_bag(ids, w, offsets, mode=\"{mode}\")"
+        );
+        let executable = simulated(&source, Target::wgsl());
+        let data = Data::at(&[])
+            .listing("w", &[-2, -4])
+            .listing("offsets", &[0]);
+        let inputs = data.listing("ids", &[0, 2, 1]).inputs(&executable);
+        let mut arenas: Vec<_> = inputs.iter().map(|input| input.bytes().to_vec()).collect();
+        arenas.push(vec![0; 4]);
+        let whole = |arena| Place {
+            arena,
+            ..Place::default()
+        };
+        let layout = Layout {
+            sizes: sizes(&[]),
+            inputs: (0..3).map(whole).collect(),
+            outputs: vec![whole(3)],
+        };
+        executable.run_in(&layout, &mut arenas).unwrap_err();
+        assert_eq!(arenas[3], expected.to_le_bytes(), "{mode}");
+    }
+}
+
+#[test]
 fn a_bad_index_contributes_nothing() {
     let source = "input x: f32[3]\ninput ids: i32[4]\ninput v: f32[4]
         output y = index_add(x, 0, ids, v)

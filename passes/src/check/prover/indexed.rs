@@ -49,7 +49,8 @@ impl Prover<'_> {
     fn never_misses(&self, gather: &Node, axis: usize) -> bool {
         let (size, index) = (&self.graph[gather.args[0]].ty.shape[axis], gather.args[1]);
         let always = Interval::new(0.0, self.graph.size_range(size).lo - 1.0);
-        self.graph.is_inside(index, size) || self.bits(index).finite.span().within(always)
+        self.graph.axis_indexed_by(index) == Some(size)
+            || self.bits(index).finite.span().within(always)
     }
 
     /// A slot holds its base, or its updates, or those combined with the base in one last step.

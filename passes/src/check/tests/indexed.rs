@@ -92,6 +92,10 @@ fn lowered_forms_are_proved_under_natural_promises() {
     for source in [
         "input x: f32[n, c] in [-1e4, 1e4]; input w: f32[c] in [0.1, 10]; \
          output y = cross_entropy(x, i, w, label_smoothing=0.1)",
+        "input x: f16[n, c] in [-1e3, 1e3]; output y = cross_entropy(x, i)",
+        "input x: f16[l, e] in [-99, 99]; input m: bool[l, l]; output y = attention(x, x, x, m)",
+        "input x: f16[9, 4]; input j: i32[p, q]; output y = embedding_bag(j, x)",
+        "input x: f32[9, 4] in [-9, 9]; output y = embedding_bag(i, x, o, 'max') ** 2",
         "input x: f32[p, q] in [-1e4, 1e4]; output y = x @ transpose(x)",
         "input x: f32[2, l, 64] in [-100, 100]; output y = attention(x, x, x, causal=true)",
         "input x: bf16[l, e] in [-9, 9]; input m: bf16[l, l] in [-inf, 0]; output y = attention(x, x, x, m)",

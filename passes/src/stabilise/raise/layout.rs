@@ -41,7 +41,7 @@ fn sinks(op: &Op, args: &[Value<'_>]) -> bool {
         Op::Transpose(_) | Op::Reshape | Op::Slice { .. } => true,
         Op::Gather(axis) => {
             let size = &args[0].ty().shape[axis];
-            (args[0].builder()).inspect(|graph| graph.is_inside(args[1].id(), size))
+            (args[0].builder()).inspect(|graph| graph.axis_indexed_by(args[1].id()) == Some(size))
         }
         _ => false,
     }

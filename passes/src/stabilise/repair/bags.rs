@@ -24,7 +24,7 @@ const DOMINANT: f64 = (1_u128 << 116) as f64;
 
 pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
-        let is_needed = cx.relations().bag_mean(node).is_some()
+        let is_needed = cx.relations().counted_mean(node).is_some()
             && !overflows(cx.ranges[id])
             && excess(cx.ranges[node.args[0]]) > MAX_SHRINK;
         match args.first().and_then(|total| total.definition()) {
