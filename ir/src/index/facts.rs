@@ -1,7 +1,7 @@
 //! What a graph's structure says about its indices.
 
 use super::Rule;
-use crate::{Dim, Func, Graph, Interval, Node, NodeId, Op, Sizes};
+use crate::{Axes, Dim, Fold, Func, Graph, Interval, Node, NodeId, Op, Sizes};
 
 /// The values of one input that the checks on it pass, for whoever must make its data up.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -121,6 +121,29 @@ impl Graph {
             Op::ArgSort { axis, .. } => Some(&self[index].ty.shape[*axis]),
             _ => None,
         }
+    }
+
+    /// Whether `node` sums `where(iota == index, x, 0)` along that `iota`, so that at most one term
+    /// is not 0.
+    pub fn picks_one(&self, node: &Node) -> bool {
+        let (&Op::Reduce(Fold::Sum, axes), &[terms]) = (&node.op, &node.args[..]) else {
+            return false;
+        };
+        let (Op::Map(Func::Select), &[test, _, rest]) = (&self[terms].op, &self[terms].args[..])
+        else {
+            return false;
+        };
+        let (Op::Map(Func::Eq), &[a, b]) = (&self[test].op, &self[test].args[..]) else {
+            return false;
+        };
+        let meet_once = |(positions, index): (&Node, &Node)| {
+            matches!(positions.op, Op::Iota(axis) if axes == Axes::one(axis))
+                && positions.ty.dtype.is_int()
+                && positions.ty.count(axes) == self.terms(node)
+                && !index.ty.varying().meets(axes)
+        };
+        self[rest].constant() == Some(0.0)
+            && (meet_once((&self[a], &self[b])) || meet_once((&self[b], &self[a])))
     }
 
     /// The most elements that `node` combines into one, besides a scatter's base.

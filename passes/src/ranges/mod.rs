@@ -86,6 +86,7 @@ impl Relations<'_> {
             Op::Cast if node.ty.dtype.is_int() => {
                 Interval::new(arg(0).lo.floor(), arg(0).hi.ceil())
             }
+            Op::Reduce(..) if self.graph.picks_one(node) => arg(0).hull(Interval::point(0.0)),
             Op::Reduce(Fold::Sum, axes) => {
                 let count = self.graph[node.args[0]].ty.count(axes);
                 sum_of(

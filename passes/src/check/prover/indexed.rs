@@ -28,7 +28,7 @@ impl Prover<'_> {
             Op::Gather(axis) if self.never_misses(node, axis) => self.bits(node.args[0]).into(),
             Op::Gather(_) => self.bits(node.args[0]).union(zero).into(),
             Op::Segments(fold, _) => {
-                let mut bags = self.combined(node, fold.into(), node.args[0]);
+                let mut bags = self.combined(fold.into(), node.args[0], self.most_terms(node));
                 bags.add(zero);
                 bags
             }
@@ -39,6 +39,13 @@ impl Prover<'_> {
             } => self.scattered(node, combine, include_self),
             _ => unreachable!("`{}` is not an indexed op", node.op.name()),
         })
+    }
+
+    /// A sum in which at most one term is not 0.
+    pub(super) fn picked(&self, sum: &Node) -> State {
+        let mut picked = self.combined(Combine::Sum, sum.args[0], 1.0);
+        picked.add(Reals::ZERO);
+        picked.into()
     }
 
     /// An operand's values, where they are only moved.
@@ -56,7 +63,7 @@ impl Prover<'_> {
     /// A slot holds its base, or its updates, or those combined with the base in one last step.
     fn scattered(&self, node: &Node, combine: Combine, include_self: bool) -> Effect {
         let base = self.bits(node.args[0]);
-        let mut slots = self.combined(node, combine, node.args[2]);
+        let mut slots = self.combined(combine, node.args[2], self.most_terms(node));
         if let Some(func) = combine.func().filter(|_| include_self) {
             let updates = std::mem::take(&mut slots.floats);
             slots.add(
@@ -68,13 +75,16 @@ impl Prover<'_> {
         slots
     }
 
-    /// Any tree over one or more of the elements of `operand` along the axis of `node`.
-    fn combined(&self, node: &Node, combine: Combine, operand: NodeId) -> Effect {
+    fn most_terms(&self, node: &Node) -> f64 {
+        self.graph.size_range(&self.graph.terms(node)).hi.max(1.0)
+    }
+
+    /// Any tree over from one to `most` of the elements of `operand`.
+    fn combined(&self, combine: Combine, operand: NodeId, most: f64) -> Effect {
         let Some(func) = combine.func() else {
             return self.bits(operand).into();
         };
-        let dtype = node.ty.dtype;
-        let most = self.graph.size_range(&self.graph.terms(node)).hi.max(1.0);
+        let dtype = self.graph[operand].ty.dtype;
         let mut terms = self.bits(operand);
         terms.finite = self.rules.flushed(dtype, terms.finite);
         let mut effect = self.rules.read(terms, func);

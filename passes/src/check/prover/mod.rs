@@ -143,6 +143,7 @@ impl<'a> Prover<'a> {
     /// Bounds a node, and says whether a fault at it or before it does harm here.
     fn visit(&mut self, id: NodeId) -> bool {
         self.states[id.index()] = match self.graph[id].op {
+            _ if self.graph.picks_one(&self.graph[id]) => self.picked(&self.graph[id]),
             Op::Reduce(..) | Op::Scan { .. } | Op::Recurrence(_) => self.fold(id),
             _ => self.step(id),
         };

@@ -34,6 +34,7 @@ fn what_only_moves_or_cannot_grow_is_proved_as_written() {
         "input x: f32[n] in [-1, 1]; output y = scatter_reduce(x, 0, i, x, 'prod')",
         "input x: f32[n] in [-1e20, 1e20]; output y = scatter_reduce(x, 0, i, x, 'mean', false)",
         "input x: f32[n] in [1, 2]; output y = 1 / index_add(x, 0, i, x)",
+        "input x: f32[n, c]; output y = sum(where(iota([n, c], 1) == iota([n, 1], 0), x, 0), 1)",
         "input x: f32[p, q, r]; output y = index_put(x, [i, i, i], 0)",
     ] {
         for target in Target::all() {
@@ -55,6 +56,7 @@ fn a_witness_has_valid_indices_that_meet() {
         ("input x: f32[n] in [0, 1e30]; output y = index_add(x, 0, i, x)", Kind::ResultTooLarge),
         ("input x: f32[3]; input v: f32[n]; output y = index_add(x, 0, i, v)", Kind::ResultTooLarge),
         ("input x: f32[p, q]; input z: f32[q, r]; output y = x @ z", Kind::ResultTooLarge),
+        ("input x: f32[n, 2] in [0, 3e38]; output y = sum(where(iota([n, 2], 1) == iota([n, 2], 1), x, 0), 1)", Kind::ResultTooLarge),
         ("input x: f16[9, 2] in [0, 1]; output y = scatter_add(x, 0, reshape(i, [n, 1]), 1000)", Kind::ResultTooLarge),
         ("input x: f32[9, 2] in [0, 1e30]; output y = embedding_bag(i, x, o, mode='sum')", Kind::ResultTooLarge),
         ("input x: f32[n] in [1, 1.001]; output y = scatter_reduce(x, 0, i, x, 'prod')", Kind::ResultTooLarge),
