@@ -157,7 +157,7 @@ fn outside_promise(graph: &Graph, input: &Input, tensor: &Tensor) -> Option<Diag
 }
 
 /// The index of the element at a row-major position.
-fn index_of(mut position: usize, shape: &[usize]) -> Vec<usize> {
+pub(crate) fn index_of(mut position: usize, shape: &[usize]) -> Vec<usize> {
     let mut index = vec![0; shape.len()];
     for (coordinate, &size) in index.iter_mut().zip(shape).rev() {
         (position, *coordinate) = (position / size, position % size);

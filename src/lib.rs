@@ -26,6 +26,7 @@
 //! | mend a graph file in place | [`stabilize`] |
 //! | do the same to a whole ONNX model | the `model` module |
 //! | measure its error | [`sweep`] |
+//! | see whether its bits repeat | [`determinism`] |
 //! | compute it | [`reference::evaluate`], [`run`], [`bench()`] |
 //! | show a finding as a compiler would | [`Diagnostic`] |
 //!
@@ -33,6 +34,7 @@
 //! real devices (`wgpu`, `cuda`). A compiler that only lowers needs none of them.
 
 mod compile;
+pub mod determinism;
 mod diagnostic;
 mod execute;
 mod explain;

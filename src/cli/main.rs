@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod console;
+mod determinism;
 mod explain;
 mod files;
 mod fmt;
@@ -51,6 +52,8 @@ enum Command {
     Sweep(sweep::Args),
     /// Time a graph on a real device, beside a plain copy
     Bench(bench::Args),
+    /// Repeat runs and compare their bits, for a graph or for every operator
+    Determinism(determinism::Args),
     /// Print a graph file's canonical text
     Fmt(fmt::Args),
     /// List the float models, and the devices found
@@ -71,6 +74,7 @@ impl Command {
             Self::Explain(args) => explain::run(&args, console),
             Self::Sweep(args) => sweep::run(&args, console),
             Self::Bench(args) => bench::run(&args, console),
+            Self::Determinism(args) => determinism::run(&args, console),
             Self::Fmt(args) => fmt::run(&args, console),
             Self::Targets => targets::run(console),
         }

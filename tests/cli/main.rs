@@ -1,6 +1,7 @@
 //! The command, run as a user runs it, in a folder of its own.
 
 mod arrays;
+mod determinism;
 mod docs;
 mod indexed;
 mod refusals;

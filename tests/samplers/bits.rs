@@ -89,10 +89,12 @@ fn a_draw_keeps_its_position_in_any_kernel() {
         "cummax(maximum(x, uniform([rows, n], 5)), axis=1)",
         "maximum(x, transpose(uniform([n, rows], 5)))",
         "maximum(x, uniform([n], 5))",
+        "gather(uniform([rows, n], 5), 1, minimum(iota([rows, n], 1) * 3, 11))",
+        "embedding(iota([rows]) * 2, uniform([16, n], 5, offset=1))",
         "maximum(x, uniform([], 5, offset=2))",
     ];
     for expression in expressions {
-        for (rows, n) in [(5, 24), (8, 13), (2, 300)] {
+        for (rows, n) in [(5, 24), (8, 13), (3, 197), (2, 300)] {
             let source = format!("input x: f32[rows, n]\noutput y = {expression}");
             let mut graph = parsed(&source);
             graph.promise_dim("n", n..=n).unwrap();

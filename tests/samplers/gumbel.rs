@@ -6,6 +6,17 @@ use actlow::{DType, Sizes, Target, Verdict};
 use actlow_ir::philox;
 use std::collections::BTreeMap;
 
+/// The soft sample of one row, in `f64`.
+fn textbook(logits: &[f64], seed: i64, offset: u64, tau: f64) -> Vec<f64> {
+    let weight = |(at, x): (u64, &f64)| {
+        let wait = -(-philox::draw(seed, at, DType::F32)).ln_1p();
+        ((x - logits[0] - wait.ln()) / tau).exp()
+    };
+    let weights: Vec<_> = (offset..).zip(logits).map(weight).collect();
+    let total: f64 = weights.iter().sum();
+    weights.iter().map(|weight| weight / total).collect()
+}
+
 #[test]
 fn every_form_is_proved_and_one_launch() {
     let logits = [
@@ -68,18 +79,34 @@ fn a_hard_sample_has_one_1_and_a_tie_goes_to_the_lower_class() {
 #[test]
 fn a_sample_is_the_textbook_formula_of_the_same_draws() {
     let logits = [1e4, 10_001.0, 9_998.5, 1e4];
-    let scores = (0..).zip(logits).map(|(at, x)| {
-        let wait = -(-philox::draw(8, 5 + at, DType::F32)).ln_1p();
-        x - 1e4 - wait.ln()
-    });
-    let scores: Vec<f64> = scores.collect();
     let x = [tiled(DType::F32, &[4], &logits)];
     for (tau, tolerance) in [(1.0, 1e-6), (2.0, 1e-3)] {
-        let total: f64 = scores.iter().map(|score| (score / tau).exp()).sum();
         let call = format!("gumbel_softmax(x, 8, tau={tau}, offset=5)");
         let got = sample(&format!("input x: f32[4]\noutput y = {call}"), &x);
-        for (got, score) in got.iter().zip(&scores) {
-            assert!((got * total / (score / tau).exp() - 1.0).abs() < tolerance);
+        for (got, right) in got.iter().zip(textbook(&logits, 8, 5, tau)) {
+            assert!((got / right - 1.0).abs() < tolerance, "{call}");
+        }
+    }
+}
+
+#[test]
+fn a_hard_sample_has_the_slope_of_the_soft_one() {
+    let (logits, upstream) = ([0.5, -1.0, 2.0, 0.0, 0.25], [1.0, -2.0, 0.5, 3.0, 0.0]);
+    let inputs = [logits, upstream].map(|values| tiled(DType::F32, &[5], &values));
+    for tau in [1.0, 0.5] {
+        let soft = textbook(&logits, 3, 0, tau);
+        let mean: f64 = soft.iter().zip(upstream).map(|(p, g)| p * g).sum();
+        for hard in [false, true] {
+            let source = format!(
+                "input x: f32[5] in [-255, 255]
+                input g: f32[5] in [-100, 100]
+                output dx = grad(gumbel_softmax(x, 3, tau={tau}, hard={hard}), x, seed=g)"
+            );
+            for (got, (p, g)) in sample(&source, &inputs).iter().zip(soft.iter().zip(upstream)) {
+                assert!((got - p * (g - mean) / tau).abs() < 1e-5, "{source}");
+            }
+            let report = actlow::lower(&parsed(&source), &Target::wgsl()).unwrap().report;
+            assert_eq!(report.verdict, Verdict::Proved, "{source}");
         }
     }
 }

@@ -7,6 +7,7 @@
 
 mod accuracy;
 mod axes;
+mod batches;
 mod confirm;
 mod correction;
 mod describe;
@@ -25,6 +26,7 @@ mod trial;
 mod witness;
 
 pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number, numbers};
+pub use batches::batch_dimensions;
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};
