@@ -37,7 +37,9 @@ pub(super) fn draw(case: &Case, seed: u64) -> Result<Vec<Vec<Tensor>>, RunError>
             match indices[number] {
                 _ if matches!(case.given.get(number), Some(Some(_))) => continue,
                 Some(valid) if !valid.rises => values.fill_with(|| crowded(valid, &mut rng)),
-                _ if input.ty.dtype.is_float() => values.fill_with(|| float(admitted, mix, &mut rng)),
+                _ if input.ty.dtype.is_float() => {
+                    values.fill_with(|| float(admitted, mix, &mut rng))
+                }
                 _ => continue,
             }
             *tensor = Tensor::from_values(input.ty.dtype, tensor.shape(), values)?;

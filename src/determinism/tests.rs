@@ -109,8 +109,13 @@ fn the_matrix_has_results_worth_comparing() {
 fn every_operator_is_identical_on_the_simulator() {
     let matrix = Case::matrix();
     let operators = matrix.chunks(3).enumerate();
-    let cases: Vec<_> = operators.map(|(nth, types)| types[nth % 3].clone()).collect();
-    let experiment = Experiment { runs: 2, ..experiment() };
+    let cases: Vec<_> = operators
+        .map(|(nth, types)| types[nth % 3].clone())
+        .collect();
+    let experiment = Experiment {
+        runs: 2,
+        ..experiment()
+    };
     for (case, row) in cases.iter().zip(experiment.run_all(&cases, || {})) {
         assert!(row.passes(), "{}: {row:?}", case.name());
     }

@@ -102,10 +102,15 @@ fn a_hard_sample_has_the_slope_of_the_soft_one() {
                 input g: f32[5] in [-100, 100]
                 output dx = grad(gumbel_softmax(x, 3, tau={tau}, hard={hard}), x, seed=g)"
             );
-            for (got, (p, g)) in sample(&source, &inputs).iter().zip(soft.iter().zip(upstream)) {
+            for (got, (p, g)) in sample(&source, &inputs)
+                .iter()
+                .zip(soft.iter().zip(upstream))
+            {
                 assert!((got - p * (g - mean) / tau).abs() < 1e-5, "{source}");
             }
-            let report = actlow::lower(&parsed(&source), &Target::wgsl()).unwrap().report;
+            let report = actlow::lower(&parsed(&source), &Target::wgsl())
+                .unwrap()
+                .report;
             assert_eq!(report.verdict, Verdict::Proved, "{source}");
         }
     }

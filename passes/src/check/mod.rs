@@ -25,8 +25,8 @@ mod tests;
 mod trial;
 mod witness;
 
-pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number, numbers};
 pub use batches::batch_dimensions;
+pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number, numbers};
 pub use witness::{Sample, Witness};
 
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};

@@ -270,7 +270,7 @@ impl Evaluator<'_> {
                 if strip.values[id].len() == lane as usize {
                     code.node = Some(value.node);
                     let at = Place { row, strip, lane };
-                    if self.cx.graph[value.node].op == Op::Uniform {
+                    if value.kind == Kind::Local && self.cx.graph[value.node].op == Op::Uniform {
                         let draws = self.draws(code, at, id);
                         strip.values[id].extend(draws);
                     } else {
