@@ -67,6 +67,11 @@ impl<'b> Product<'b> {
             (Op::Map(Func::Neg), &[a]) => open(a).negated(),
             (Op::Map(Func::Rsqrt), &[a]) => inverse(open(a.sqrt()))?,
             (Op::Map(Func::Sqrt), &[a]) => open(a).root_of_scaled_squares()?,
+            (Op::Map(Func::Pow), &[a, exponent]) => {
+                let halves = Some(2.0 * exponent.as_f64()?);
+                let halves = halves.filter(|it| it.abs() % 2.0 == 1.0 && it.abs() < 10.0)?;
+                Self::one().times(&open(a.sqrt()), halves as i32)
+            }
             (Op::Size(dim), []) => Self::atom(value.builder().size(&dim, DType::F32)),
             (Op::Map(Func::Fence) | Op::Broadcast, &[a]) => open(a),
             (Op::Cast, &[a]) if a.dtype().is_float() && a.dtype() != value.dtype() => open(a),

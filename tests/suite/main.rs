@@ -5,6 +5,7 @@ mod accuracy;
 mod case;
 mod data;
 mod execute;
+mod gradients;
 mod report;
 mod spelling;
 
@@ -46,6 +47,12 @@ fn main() -> Result<ExitCode, Error> {
                 Ok(spelling::stabilises(&Case::parse(&file, source)?)?)
             }));
         }
+    }
+    for (title, source) in gradients::slopes() {
+        let file = root.clone();
+        trials.push(Trial::test(format!("slopes::{title}"), move || {
+            Ok(spelling::stabilises(&Case::parse(&file, source)?)?)
+        }));
     }
     Ok(libtest_mimic::run(&Arguments::from_args(), trials).exit_code())
 }

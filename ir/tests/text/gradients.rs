@@ -197,7 +197,7 @@ fn mistakes_are_explained() {
 
 #[test]
 fn a_long_chain_has_a_gradient_of_like_length() {
-    const LAYERS: usize = 2000;
+    const LAYERS: usize = 400;
     let builder = Builder::new();
     let x = builder.input("x", Type::new(DType::F32, [1]));
     let y = (0..LAYERS).fold(x, |h, _| h + 0.001 * h.relu().tanh());

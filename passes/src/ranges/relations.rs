@@ -166,7 +166,18 @@ impl<'a> Relations<'a> {
                 .hi
                 .sqrt(),
             (_, Some((squared, _))) if squared == x => 1.0,
-            _ => f64::INFINITY,
+            // A variance divides by less than its count.
+            _ => match self.parts(mean) {
+                (Op::Map(Func::Div), &[sum, count]) if self.ranges[count].lo > 0.0 => {
+                    let is_own = self.summed_squares(sum, REACH).is_some_and(|it| it.0 == x);
+                    if is_own {
+                        self.ranges[count].hi.sqrt()
+                    } else {
+                        f64::INFINITY
+                    }
+                }
+                _ => f64::INFINITY,
+            },
         }
     }
 

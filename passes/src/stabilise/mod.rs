@@ -102,7 +102,8 @@ pub(crate) fn stabilise(
         caution,
     };
     let log = RefCell::new(Log::default());
-    let raised = repair::run(repair::BEFORE_SEARCH, raise::raise(graph)?, goal, &log)?;
+    let graph = repair::run(repair::BEFORE_RAISING, graph.clone(), goal, &log)?;
+    let raised = repair::run(repair::BEFORE_SEARCH, raise::raise(&graph)?, goal, &log)?;
     let chosen = region::improve(&raised, goal, &mut log.borrow_mut())?;
     let repaired = repair::run(repair::AFTER_SEARCH, chosen, goal, &log)?;
     Ok((repaired, log.into_inner()))

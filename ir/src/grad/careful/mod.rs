@@ -173,7 +173,7 @@ impl<'b> Careful<'_, 'b> {
 
     /// Multiplies the cotangent out, and takes it through the op's adjoint.
     fn moved(&mut self, edge: &Edge<'_, 'b>, terms: &[Term<'b>]) -> Option<Term<'b>> {
-        let pulled = adjoint(edge, self.spell(terms.to_vec()))?;
+        let pulled = adjoint(edge, finished(self.spell(terms.to_vec())))?;
         let mut term = Term::from(self.carry(pulled));
         let one = edge.y.builder().constant(1.into(), DType::F32);
         let reached = match (edge.op, term::any_open(terms)) {
@@ -224,6 +224,14 @@ impl<'b> Careful<'_, 'b> {
         let scaled = self.spell(terms.iter().map(scaled).collect());
         let total = self.carry(backwards(decay, scaled, axis));
         Some(vec![total.times(&scale, -1).into()])
+    }
+}
+
+/// Keeps the stabiliser from multiplying a difference out into what reads it.
+fn finished(value: Value<'_>) -> Value<'_> {
+    match value.definition() {
+        Some((Op::Map(Func::Mul), _)) if !value.is_uniform() => value.fence(),
+        _ => value,
     }
 }
 

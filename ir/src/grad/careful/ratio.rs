@@ -38,11 +38,32 @@ fn major_operands(value: Value<'_>) -> Vec<Value<'_>> {
 /// Whether `value` is a reduction, up to roots, multiples and floors.
 pub fn is_statistic(value: Value<'_>) -> bool {
     fn within(value: Value<'_>, reach: u32) -> bool {
-        let inner = (value.as_root()).map_or_else(|| major_operands(value), |(sum, _)| vec![sum]);
+        let inner = match (value.as_root(), value.definition()) {
+            (Some((sum, _)), _) => vec![sum],
+            (_, Some((Op::Map(Func::Sub), args))) if args[1].order() >= 2.0 => vec![args[0]],
+            _ => major_operands(value),
+        };
         matches!(value.definition(), Some((Op::Reduce(..), _)))
             || (reach > 0 && inner.into_iter().any(|it| within(it, reach - 1)))
     }
     within(value, REACH)
+}
+
+fn reciprocal_of(atom: Value<'_>) -> Product<'_> {
+    Product::one().times(&Product::atom(atom), -1)
+}
+
+/// Whether `value` is made only of squares, sizes and positive constants.
+fn has_root(value: Value<'_>, reach: u32) -> bool {
+    match value.definition().filter(|_| reach > 0) {
+        Some((Op::Const(number), _)) => !number.is_negative(),
+        Some((Op::Map(Func::Mul), args)) if args[0] == args[1] => true,
+        Some((
+            Op::Map(Func::Add | Func::Mul | Func::Div) | Op::Reduce(..) | Op::Reshape | Op::Size(_),
+            args,
+        )) => args.into_iter().all(|arg| has_root(arg, reach - 1)),
+        _ => false,
+    }
 }
 
 impl<'b> Careful<'_, 'b> {
@@ -52,7 +73,7 @@ impl<'b> Careful<'_, 'b> {
         (sum.order() >= f64::from(degree)).then_some(())?;
         let inverse = self.open(edge.y).try_map(|root| {
             if root.is_uniform() {
-                return Some(Product::one().times(&Product::atom(root), -1));
+                return Some(reciprocal_of(root));
             }
             let reciprocal = root.equals(0.0).select(0.0, 1.0 / root);
             self.guarded.insert(reciprocal.id(), root);
@@ -73,6 +94,7 @@ impl<'b> Careful<'_, 'b> {
 
     /// `product`, with each element that has its own bound among the divisors made one atom with it.
     pub(super) fn paired(&mut self, mut product: Product<'b>) -> Product<'b> {
+        product = self.with_fixed_roots_cancelled(product);
         for (atom, _) in product.powers().to_vec() {
             let Some(root) = self.guarded_root(atom) else {
                 continue;
@@ -86,11 +108,37 @@ impl<'b> Careful<'_, 'b> {
         }
         for (atom, power) in product.powers().to_vec() {
             if power < 0 && is_statistic(atom) {
-                let reciprocal = Product::one().times(&Product::atom(atom), -1);
-                product = self.pair(product, &reciprocal, atom, false);
+                product = self.pair(product, &reciprocal_of(atom), atom, false);
+                product = self.paired_with_root(product, atom);
             }
         }
         product
+    }
+
+    /// `k / sqrt(k) = sqrt(k)`, for a `k` made of sizes.
+    fn with_fixed_roots_cancelled(&self, mut product: Product<'b>) -> Product<'b> {
+        for (root, power) in product.powers().to_vec() {
+            if let Some((square, 2)) = root.as_root().filter(|_| power < 0 && root.is_uniform()) {
+                let square = self.open(square);
+                if product.contains(&square) && square.coefficient != Default::default() {
+                    product = product.times(&square, -1).times(&Product::atom(root), 2);
+                }
+            }
+        }
+        product
+    }
+
+    /// `x / squares` as `(x / sqrt(squares)) / sqrt(squares)`, if that pairs anything.
+    fn paired_with_root(&mut self, product: Product<'b>, squares: Value<'b>) -> Product<'b> {
+        let power = product.power_of(squares);
+        if power >= 0 || !has_root(squares, REACH) {
+            return product;
+        }
+        let root = squares.sqrt();
+        let rooted = product.clone().times(&Product::atom(squares), -power);
+        let rooted = rooted.times(&Product::atom(root), 2 * power);
+        let paired = self.pair(rooted.clone(), &reciprocal_of(root), root, false);
+        if paired == rooted { product } else { paired }
     }
 
     /// Replaces `element * reciprocal` by one atom, for each element that `bound` is a bound of.

@@ -107,7 +107,15 @@ impl<'b> Careful<'_, 'b> {
         let is_negative = |group: &[Term<'b>]| {
             (group.iter()).all(|term| term.product.coefficient < Default::default())
         };
-        groups.sort_by_key(|group| is_negative(group));
+        // The simplest go first, so that a mean is subtracted before a projection is.
+        let atoms = |term: &Term<'b>| {
+            term.product
+                .partition(|it| !it.is_uniform())
+                .0
+                .powers()
+                .len()
+        };
+        groups.sort_by_key(|group| (is_negative(group), atoms(&group[0])));
         let first = self.sum(groups.remove(0));
         groups.into_iter().fold(first, |total, group| {
             if is_negative(&group) {
@@ -121,6 +129,9 @@ impl<'b> Careful<'_, 'b> {
 
     fn product(&mut self, product: &Product<'b>) -> Value<'b> {
         let builder = self.tape.x.builder();
+        if let Some(product) = self.with_lone_ratio(product, 1) {
+            return self.product(&product);
+        }
         if let Some((divisor, rest)) = self.lone_divisor(product) {
             return self.product(&rest) * divisor.value(builder).fence();
         }
@@ -144,6 +155,25 @@ impl<'b> Careful<'_, 'b> {
         };
         let slope = local.value(builder);
         carried.value(builder) * if is_plain { slope } else { slope.fence() }
+    }
+
+    /// Where a statistic divides more than `spared` times, gives one of those to the only atom that
+    /// can grow with it.
+    pub(super) fn with_lone_ratio(
+        &mut self,
+        product: &Product<'b>,
+        spared: i32,
+    ) -> Option<Product<'b>> {
+        let (wild, _) = product.partition(|atom| !self.is_tame(atom));
+        let (divisor, element) = wild.partition(is_statistic);
+        let (&[(divisor, power)], &[(element, 1)]) = (divisor.powers(), element.powers()) else {
+            return None;
+        };
+        (power < -spared).then_some(())?;
+        let parts = Product::atom(element).times(&Product::atom(divisor), -1);
+        let ratio = parts.value(element.builder()).fence();
+        self.finished.insert(ratio.id());
+        Some((product.clone().times(&parts, -1)).times(&Product::atom(ratio), 1))
     }
 
     /// The reciprocal of a row's statistic, and the rest, if nothing there grows along with it.

@@ -31,7 +31,13 @@ impl<'b> Careful<'_, 'b> {
             let known = self.known_total(&summand, &rest, &ty, axes);
             match known.filter(|_| !term.is_open().is_some_and(varies)) {
                 Some(total) => totals.push(term.with(rest.times(&total, 1))),
-                None => unknown.push(term.with(self.paired(product))),
+                None => {
+                    let paired = self.paired(product);
+                    let lent = paired
+                        .contains(&loan)
+                        .then(|| self.with_lone_ratio(&paired, 0));
+                    unknown.push(term.with(lent.flatten().unwrap_or(paired)));
+                }
             }
         }
         // Terms are summed together where they can be, since they may nearly cancel.

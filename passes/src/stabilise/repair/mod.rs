@@ -32,11 +32,13 @@ use std::cell::RefCell;
 
 pub type Repair = fn(Context<'_>) -> Result<Graph, Error>;
 
-/// Those that look for the very quotients of a gradient, which the search would spell otherwise.
-pub const BEFORE_SEARCH: &[Repair] = &[dominant::repair, direction::repair, bound::repair];
+/// Those that look for the very terms of a gradient, which raising or the search would respell.
+pub const BEFORE_RAISING: &[Repair] = &[dominant::repair];
+pub const BEFORE_SEARCH: &[Repair] = &[direction::repair, bound::repair];
 
 /// In order: those that keep values in range come last, since the others add arithmetic.
 pub const AFTER_SEARCH: &[Repair] = &[
+    bound::repair,
     centre::repair,
     series::repair,
     saturate::decaying,

@@ -174,8 +174,12 @@ fn widest(curve: &Curve, span: impl Fn(f64) -> Interval) -> Option<f64> {
 
 /// Lets an exponential that is past even `f64` be absorbed, as by a minimum.
 fn absorbing(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
+    // Where the product has not vanished, that shows long before either factor leaves `f64`.
+    let is_outrun = func == Some(Func::Mul) && exact.value.is_nan();
     if exact.value.is_infinite() {
         Ball::exact(exact.value)
+    } else if is_outrun && args[..2].iter().all(|arg| !arg.value.is_nan()) {
+        Ball::exact(0.0)
     } else {
         round_to_f64(func, args, exact)
     }

@@ -1,6 +1,6 @@
 //! Each repair on its own, against the reference evaluator.
 
-use super::{AFTER_SEARCH, BEFORE_SEARCH, Context, Repair};
+use super::{AFTER_SEARCH, BEFORE_RAISING, BEFORE_SEARCH, Context, Repair};
 use crate::Ranges;
 use crate::stabilise::raise::raise;
 use crate::stabilise::search::Goal;
@@ -19,9 +19,29 @@ const APPLIES: &[Case] = &[
         "z - softmax(x, axis=1) * sum(z, ROW)",
     ),
     (
+        "leave-one-out",
+        "-50, 50",
+        "(x - sum(x * softmax(z, axis=1), ROW)) * softmax(z, axis=1)",
+    ),
+    (
+        "leave-one-out",
+        ANY,
+        "(x - sum(x * softmax(z, axis=1), ROW)) * softmax(z, axis=1)",
+    ),
+    (
+        "leave-one-out",
+        "-50, 50",
+        "z - mean(z, ROW) - layer_norm(x) * mean(z * layer_norm(x), ROW)",
+    ),
+    (
         "direction",
         "-1e30, 1e30",
         "where(norm(x, ROW) == 0, 0, x / norm(x, ROW))",
+    ),
+    (
+        "direction",
+        "-1e30, 1e30",
+        "where(sqrt(x * x + 4 * (z * z)) > 0, z / sqrt(x * x + 4 * (z * z)), 0)",
     ),
     ("bound-quotient", "-9, 9", "fence(x / (abs(x) + 1))"),
     ("centre-twice", "-9, 9", "x - mean(x, ROW)"),
@@ -116,7 +136,10 @@ const DECLINES: &[Case] = &[
 ];
 
 fn all() -> impl Iterator<Item = Repair> {
-    BEFORE_SEARCH.iter().chain(AFTER_SEARCH).copied()
+    // The first after the search also runs before it.
+    [BEFORE_RAISING, BEFORE_SEARCH, &AFTER_SEARCH[1..]]
+        .concat()
+        .into_iter()
 }
 
 /// The graph after `repair` alone, if that applies `law`.

@@ -4,7 +4,7 @@
 //! moments combine by Chan's formula: the squares about the whole mean are those about each
 //! block's mean, and those of the blocks' means.
 
-use super::{Context, normalised, scale_of, settled};
+use super::{Context, normalised, scaled, settled};
 use actlow_ir::{Axes, DType, Dim, Fold, Type, Value};
 
 /// The lengths of a block along the last axes, and along others, where fewer stay in registers.
@@ -43,12 +43,6 @@ pub fn direction<'b>(cx: Context<'b>, x: Value<'b>, axes: Axes) -> Value<'b> {
     let squares = within + count(x, inner) * whole.squares;
     let deviations = ((x / scale).fence() - whole.centre).fence();
     normalised(deviations - whole.rest, squares, 2).reshape(&ty.shape)
-}
-
-/// `x` over a power of two near its largest element, and that scale.
-fn scaled(x: Value<'_>, axes: Axes) -> (Value<'_>, Value<'_>) {
-    let scale = scale_of(x.abs().reduce(Fold::Max, axes));
-    ((x / scale).fence(), scale)
 }
 
 fn count(x: Value<'_>, axes: Axes) -> Value<'_> {

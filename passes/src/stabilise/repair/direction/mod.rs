@@ -17,7 +17,7 @@ const DIRECTION: Law = Law::new(
 );
 
 /// Every target can divide by a scale between this and its reciprocal.
-const MAX_SCALE: f64 = (1_u128 << 125) as f64;
+pub const MAX_SCALE: f64 = (1_u128 << 125) as f64;
 
 /// Below every sum of scaled powers but 0.
 const FLOOR: f64 = 1.0 / (1_u128 << 80) as f64;
@@ -137,6 +137,13 @@ fn normalised<'b>(x: Value<'b>, sum: Value<'b>, degree: i32) -> Value<'b> {
     (x * inverse.fence()).clamp(-1.0, 1.0)
 }
 
+/// `x` over a power of two near its largest element along `axes`, and that scale.
+pub fn scaled(x: Value<'_>, axes: Axes) -> (Value<'_>, Value<'_>) {
+    let x = settled(x);
+    let scale = scale_of(x.abs().reduce(Fold::Max, axes));
+    ((x / scale).fence(), scale)
+}
+
 /// A power of two near `magnitude`.
 fn scale_of(magnitude: Value<'_>) -> Value<'_> {
     let binade = magnitude.map(Func::Binade);
@@ -144,9 +151,9 @@ fn scale_of(magnitude: Value<'_>) -> Value<'_> {
 }
 
 /// `x`, as one value for its scale and for its quotient by that scale.
-fn settled(x: Value<'_>) -> Value<'_> {
+pub fn settled(x: Value<'_>) -> Value<'_> {
     match x.definition() {
-        Some((Op::Map(_), _)) => x.fence(),
+        Some((Op::Map(func), _)) if func != Func::Fence => x.fence(),
         _ => x,
     }
 }
