@@ -4,7 +4,7 @@
 //! moments combine by Chan's formula: the squares about the whole mean are those about each
 //! block's mean, and those of the blocks' means.
 
-use super::{Context, normalised, scaled, settled};
+use super::{Context, inverse_root, normalised, scaled, settled};
 use actlow_ir::{Axes, DType, Dim, Fold, Type, Value};
 
 /// The lengths of a block along the last axes, and along others, where fewer stay in registers.
@@ -12,6 +12,9 @@ const MAX_BLOCK: [u64; 2] = [8192, 512];
 
 /// Shorter blocks would leave nearly as many moments as elements.
 const MIN_BLOCK: u64 = 32;
+
+/// Scaled elements differ by less than this.
+const SPAN: f64 = 16.0;
 
 pub fn direction<'b>(cx: Context<'b>, x: Value<'b>, axes: Axes) -> Value<'b> {
     let (x, ty) = (settled(x), x.ty());
@@ -29,20 +32,32 @@ pub fn direction<'b>(cx: Context<'b>, x: Value<'b>, axes: Axes) -> Value<'b> {
     }) = blocks.filter(|_| longest > resident as f64)
     else {
         let row = Moments::of(scaled(x, axes).0, None, axes);
-        return normalised(row.deviations - row.rest, row.squares, 2);
+        return normalised(row.deviations - row.rest, inverse_root(row.squares, 2));
     };
 
     let x = x.reshape(&shape);
     let (elements, scales) = scaled(x, inner);
     let block = Moments::of(elements, None, inner);
+    let [centres, rests, within] = stored([block.centre, block.rest, block.squares], inner);
+
     let scale = scales.reduce(Fold::Max, outer).fence();
     let shrink = (scales / scale).minimum(1.0).fence();
-    let [centres, rests] = [block.centre, block.rest].map(|it| (it * shrink).fence());
+    let [centres, rests] = [centres, rests].map(|it| (it.clamp(-SPAN, SPAN) * shrink).fence());
     let whole = Moments::of(centres, Some(rests), outer);
-    let within = (block.squares * shrink * shrink).reduce(Fold::Sum, outer);
-    let squares = within + count(x, inner) * whole.squares;
-    let deviations = ((x / scale).fence() - whole.centre).fence();
-    normalised(deviations - whole.rest, squares, 2).reshape(&ty.shape)
+    let within = (within * shrink * shrink).reduce(Fold::Sum, outer);
+    let inverse = inverse_root(within + count(x, inner) * whole.squares, 2);
+    let [centre, rest, inverse] = stored([whole.centre, whole.rest, inverse], outer);
+
+    let deviations = ((x / scale).fence() - centre).fence();
+    normalised(deviations - rest, inverse).reshape(&ty.shape)
+}
+
+/// The results of reductions along `axes`, through one tensor. That ends their kernel, which later
+/// ones would otherwise each repeat a part of.
+fn stored<'b, const N: usize>(results: [Value<'b>; N], axes: Axes) -> [Value<'b>; N] {
+    let axis = axes.iter().next().unwrap_or(0);
+    let all = results[0].builder().concat(&results, axis);
+    std::array::from_fn(|at| all.slice(axis, &Dim::fixed(at as i64), &Dim::fixed(1), 1))
 }
 
 fn count(x: Value<'_>, axes: Axes) -> Value<'_> {

@@ -124,17 +124,22 @@ fn plain<'b>(
         let sum = base.pow(f64::from(degree)).reduce(Fold::Sum, term.axes);
         sum * (term.weight / terms[own].weight)
     });
-    Some(normalised(scaled[own], sums.reduce(|a, b| a + b)?, degree))
+    let inverse = inverse_root(sums.reduce(|a, b| a + b)?, degree);
+    Some(normalised(scaled[own], inverse))
 }
 
-/// `x / sum ** (1 / degree)`, which is within ±1.
-fn normalised<'b>(x: Value<'b>, sum: Value<'b>, degree: i32) -> Value<'b> {
+/// `sum ** (-1 / degree)`, for a sum of scaled powers.
+fn inverse_root(sum: Value<'_>, degree: i32) -> Value<'_> {
     let floored = sum.maximum(FLOOR).fence();
-    let inverse = match degree {
-        2 => floored.rsqrt(),
-        _ => floored.pow(-1.0 / f64::from(degree)),
-    };
-    (x * inverse.fence()).clamp(-1.0, 1.0)
+    match degree {
+        2 => floored.rsqrt().fence(),
+        _ => floored.pow(-1.0 / f64::from(degree)).fence(),
+    }
+}
+
+/// An element over the length of its vector, which is within ±1.
+fn normalised<'b>(x: Value<'b>, inverse_length: Value<'b>) -> Value<'b> {
+    (x * inverse_length).clamp(-1.0, 1.0)
 }
 
 /// `x` over a power of two near its largest element along `axes`, and that scale.
