@@ -19,7 +19,8 @@ mod total;
 use super::adjoint::{adjoint, backwards, inverse, shifted};
 use super::slope::{Crossing, Slope, crossing};
 use super::tape::{Cotangents, Edge, Tape};
-use crate::{DType, Fold, Func, NodeId, Op, Product, Value};
+use crate::{Combine, DType, Fold, Func, NodeId, Op, Product, Value};
+use num_traits::Zero;
 use rustc_hash::{FxHashMap, FxHashSet};
 use shift::Shifts;
 use term::Term;
@@ -118,7 +119,7 @@ impl<'b> Careful<'_, 'b> {
             .collect();
         let factor = self.slope_of_root(edge).unwrap_or_else(|| {
             let times = |product: Product<'b>, &(factor, power)| match self.open(factor) {
-                zero if power < 0 && zero.coefficient == Default::default() => {
+                zero if power < 0 && zero.coefficient.is_zero() => {
                     product.times(&Product::atom(factor), power)
                 }
                 factor => product.times(&factor, power),
@@ -164,7 +165,7 @@ impl<'b> Careful<'_, 'b> {
     /// A moved atom may be a forward product again.
     fn reopen(&self, atom: Value<'b>) -> Product<'b> {
         let opened = self.open(atom);
-        if opened.coefficient == Default::default() {
+        if opened.coefficient.is_zero() {
             Product::atom(atom)
         } else {
             opened
@@ -178,7 +179,7 @@ impl<'b> Careful<'_, 'b> {
         let one = edge.y.builder().constant(1.into(), DType::F32);
         let reached = match (edge.op, term::any_open(terms)) {
             (Op::Recurrence(_), _) => None,
-            (Op::Scatter { combine, .. }, _) if *combine == crate::Combine::Prod => None,
+            (Op::Scatter { combine, .. }, _) if *combine == Combine::Prod => None,
             (_, Some(open)) => adjoint(edge, open.select(one, 0.0)),
             (
                 Op::Concat(_)

@@ -9,6 +9,7 @@ use crate::grad::slope::Gate;
 use crate::grad::tape::Edge;
 use crate::{DType, Fold, Func, Op, Product, Value};
 use num_rational::BigRational;
+use num_traits::Zero;
 
 /// How many operands deep a sum is looked for under a divisor.
 const REACH: u32 = 8;
@@ -120,7 +121,7 @@ impl<'b> Careful<'_, 'b> {
         for (root, power) in product.powers().to_vec() {
             if let Some((square, 2)) = root.as_root().filter(|_| power < 0 && root.is_uniform()) {
                 let square = self.open(square);
-                if product.contains(&square) && square.coefficient != Default::default() {
+                if product.contains(&square) && !square.coefficient.is_zero() {
                     product = product.times(&square, -1).times(&Product::atom(root), 2);
                 }
             }
@@ -228,7 +229,7 @@ impl<'b> Careful<'_, 'b> {
                 continue;
             };
             let parts = self.open(quotient);
-            if product.contains(&parts) && parts.coefficient != Default::default() {
+            if product.contains(&parts) && !parts.coefficient.is_zero() {
                 let whole = quotient.fence();
                 self.finished.insert(unmoved(whole).id());
                 product = product.times(&parts, -1).times(&Product::atom(whole), 1);

@@ -8,6 +8,7 @@ use super::term::{Term, common_factor, grouped, like_terms_added};
 use super::{Careful, unmoved};
 use crate::grad::slope::Gate;
 use crate::{DType, Func, Op, Product, Value};
+use num_traits::Signed;
 
 /// The most elementwise ops that are looked through under some atoms.
 const MAX_CONE: usize = 48;
@@ -38,7 +39,7 @@ impl<'b> Careful<'_, 'b> {
         if let [term] = &terms[..] {
             return self.product(&term.product);
         }
-        let common = self.safe_common_factor(&terms);
+        let common = oriented(self.safe_common_factor(&terms), &terms);
         for term in &mut terms {
             term.product = term.product.clone().times(&common, -1);
         }
@@ -104,9 +105,8 @@ impl<'b> Careful<'_, 'b> {
 
     /// Adds up groups of terms, and subtracts those that are all negative.
     fn signed_sum(&mut self, mut groups: Vec<Vec<Term<'b>>>) -> Value<'b> {
-        let is_negative = |group: &[Term<'b>]| {
-            (group.iter()).all(|term| term.product.coefficient < Default::default())
-        };
+        let is_negative =
+            |group: &[Term<'b>]| (group.iter()).all(|term| term.product.coefficient.is_negative());
         // The simplest go first, so that a mean is subtracted before a projection is.
         let atoms = |term: &Term<'b>| {
             term.product
@@ -216,6 +216,21 @@ impl<'b> Careful<'_, 'b> {
         let divides = |&(atom, power): &(Value<'b>, i32)| power < 0 && !atom.is_uniform();
         let cone = cone(product, is_settled);
         product.powers().iter().any(divides) || cone.len() > MAX_CONE || cone.iter().any(is_partial)
+    }
+}
+
+/// `common`, with the sign that leaves an element less a statistic, as in `x - mean(x)`, so that
+/// the difference is the one that the forward pass has.
+fn oriented<'b>(common: Product<'b>, terms: &[Term<'b>]) -> Product<'b> {
+    let is_reversed = |plus: &Term<'b>, minus: &Term<'b>| {
+        let [plus, minus] = [plus, minus].map(|it| it.product.clone().times(&common, -1));
+        let (own, _) = plus.partition(|atom| !atom.is_uniform());
+        let is_mean = matches!(own.powers(), &[(atom, 1)] if is_statistic(atom));
+        is_mean && plus.coefficient.is_positive() && minus.coefficient.is_negative()
+    };
+    match terms {
+        [a, b] if is_reversed(a, b) || is_reversed(b, a) => common.negated(),
+        _ => common,
     }
 }
 

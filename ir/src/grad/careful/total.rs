@@ -5,6 +5,7 @@ use super::ratio::is_statistic;
 use super::term::{Term, any_open, common_factor, grouped, like_terms_added};
 use crate::grad::tape::Edge;
 use crate::{Axes, DType, Fold, Op, Product, Type, Value};
+use num_traits::Zero;
 
 impl<'b> Careful<'_, 'b> {
     pub(super) fn total(&mut self, terms: Vec<Term<'b>>, edge: &Edge<'_, 'b>) -> Vec<Term<'b>> {
@@ -46,7 +47,7 @@ impl<'b> Careful<'_, 'b> {
             term.product.partition(is_divisor).0
         });
         totals.extend(groups.into_iter().map(|it| self.reduced(it, &ty, axes)));
-        totals.retain(|total| total.product.coefficient != Default::default());
+        totals.retain(|total| !total.product.coefficient.is_zero());
         let repaid = |total: &Term<'b>| total.with(total.product.clone().times(&loan, -1));
         totals.iter().map(repaid).collect()
     }
@@ -91,7 +92,7 @@ impl<'b> Careful<'_, 'b> {
         match summand.powers() {
             [] => return Some(self.count(ty, axes)),
             &[(atom, 1)] if atom.uncentred(axes).is_some() => {
-                return Some(Product::constant(Default::default()));
+                return Some(Product::constant(Zero::zero()));
             }
             _ => {}
         }
@@ -99,7 +100,7 @@ impl<'b> Careful<'_, 'b> {
         divisors.find_map(|&(sum, _)| {
             let factor = self.open(sum.summand(axes)?).times(summand, -1);
             let is_fixed = factor.powers().iter().all(|(atom, _)| atom.is_uniform());
-            (is_fixed && factor.coefficient != Default::default())
+            (is_fixed && !factor.coefficient.is_zero())
                 .then(|| Product::atom(sum).times(&factor, -1))
         })
     }
