@@ -58,22 +58,33 @@ impl Judge<'_> {
         let (mut findings, mut echoes, mut needs_f32) = (Vec::new(), Vec::new(), BTreeSet::new());
         for &(number, ref trouble) in &self.survey.trouble {
             let (step, survey, net) = (&steps[number], self.survey, self.net);
-            let is_echo = |id: Id| survey.is_echo(net, number, id);
+            let is_echo = |(id, kind): (Id, Kind)| survey.is_echo(net, number, id, kind);
             match trouble {
                 Trouble::Region(extract, doubts) => {
-                    let doubted = doubts.iter().map(|&(position, _)| step.nodes[position]);
-                    echoes.extend(doubted.clone().filter(|&id| is_echo(id)));
+                    let doubted = doubts
+                        .iter()
+                        .map(|&(position, kind)| (step.nodes[position], kind));
+                    echoes.extend(
+                        doubted
+                            .clone()
+                            .filter(|&doubt| is_echo(doubt))
+                            .map(|(id, _)| id),
+                    );
                     if !doubted.clone().all(is_echo) {
                         let found = self.in_region(step, extract, doubts)?.into_iter();
                         findings.extend(
                             found
-                                .filter(|&(id, _)| !is_echo(id))
+                                .filter(|(id, finding)| {
+                                    !finding.kind.is_some_and(|kind| is_echo((*id, kind)))
+                                })
                                 .map(|(_, finding)| finding),
                         );
                     }
                     needs_f32.extend(self.too_narrow(step)?);
                 }
-                &Trouble::Op(id, _) if is_echo(id) => echoes.push(id),
+                &Trouble::Op(id, Concern::Overflow(_)) if is_echo((id, Kind::Overflow)) => {
+                    echoes.push(id)
+                }
                 &Trouble::Op(id, concern) => {
                     findings.push(self.between_regions(id, concern));
                     needs_f32.extend(

@@ -215,10 +215,11 @@ impl Finding {
     }
 }
 
-/// A node's name without the numbers that tell layers apart.
+/// A node's name without the numbers that tell layers apart. Only a path says what a node is for.
 pub(super) fn role(name: &str) -> String {
+    let is_path = name.contains(['/', '.']);
     name.chars()
-        .filter(|letter| letter.is_alphabetic() || *letter == '/')
+        .filter(|&letter| is_path && (letter.is_alphabetic() || letter == '/'))
         .collect()
 }
 
@@ -257,7 +258,7 @@ impl fmt::Display for Evidence {
             right,
             count,
         } = match self {
-            Self::Found(witness) => return witness.fmt(f),
+            Self::Found(witness) => return write!(f, "for `{}`, {witness}", witness.output),
             Self::Seen(sighting) => sighting,
         };
         let operands: Vec<_> = operands

@@ -103,13 +103,11 @@ impl Clinic<'_> {
                 let Trouble::Region(_, doubts) = trouble else {
                     continue;
                 };
-                let ids = doubts
+                let doubts = doubts
                     .iter()
-                    .map(|&(position, _)| steps[*step].nodes[position]);
-                for site in ids
-                    .filter(|&id| !survey.is_echo(net, *step, id))
-                    .filter_map(|id| net.site(id))
-                {
+                    .map(|&(position, kind)| (steps[*step].nodes[position], kind));
+                let causes = doubts.filter(|&(id, kind)| !survey.is_echo(net, *step, id, kind));
+                for site in causes.filter_map(|(id, _)| net.site(id)) {
                     doubted
                         .entry(*step)
                         .or_default()

@@ -111,8 +111,12 @@ impl Survey {
     }
 
     /// Whether a doubt about a node of a step says only that the bounds were lost before it.
-    pub fn is_echo(&self, net: &Net, step: usize, id: Id) -> bool {
-        self.adrift.contains(&step) && net.is_arithmetic(id)
+    pub fn is_echo(&self, net: &Net, step: usize, id: Id, kind: Kind) -> bool {
+        let is_too_large = matches!(
+            kind,
+            Kind::Overflow | Kind::ResultTooLarge | Kind::OutsideDomain
+        );
+        is_too_large && self.adrift.contains(&step) && net.is_arithmetic(id)
     }
 
     /// Whether the range of a value holds only if some doubted op before it does not fault.

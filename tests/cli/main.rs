@@ -4,6 +4,8 @@ mod arrays;
 mod determinism;
 mod docs;
 mod indexed;
+#[cfg(feature = "onnx")]
+mod models;
 mod refusals;
 mod reports;
 mod stabilize;

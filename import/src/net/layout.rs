@@ -102,7 +102,7 @@ impl<'d> Term<'d> {
             None if known.as_whole().is_none() => Ok(self
                 .draft
                 .symbols()
-                .derive(format!("({total}) / ({known})"), Symbols::ANY)),
+                .derive(format!("({total}) / ({known})"), Symbols::OPEN)),
             None => Err(Error::new(format!(
                 "no size goes with {} to hold {}",
                 Dim::list(others),

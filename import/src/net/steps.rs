@@ -1,7 +1,7 @@
 //! Cuts a net into regions of core arithmetic, and the single ops between them.
 
 use super::{Id, Net, Op};
-use actlow_ir::{Dim, Func};
+use actlow_ir::{DType, Dim, Func};
 use std::collections::BTreeMap;
 
 /// Some nodes that are computed together, from the results of earlier steps.
@@ -81,6 +81,10 @@ impl Net {
         let node = &self[id];
         match node.op {
             Op::Reshape | Op::Broadcast => inside[node.args[0].0] && self.stays_in_place(id),
+            // Narrowing an integer wraps it, which is defined, and so is not for the checker.
+            Op::Cast if (self.dtype(node.args[0]), node.ty.dtype) == (DType::I64, DType::I32) => {
+                false
+            }
             _ => node.op.is_core() && !node.is_weight,
         }
     }

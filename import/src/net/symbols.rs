@@ -21,6 +21,9 @@ impl Symbols {
     /// The sizes that proofs cover where nothing narrows them.
     pub const ANY: Interval = Interval::new(1.0, Dim::MAX as f64);
 
+    /// What a size that depends on the data can be.
+    pub const OPEN: Interval = Interval::new(0.0, Self::ANY.hi);
+
     /// Limits a named size to `range` as well.
     pub fn narrow(&mut self, name: &str, range: Interval) {
         let known = self.ranges.entry(name.into()).or_insert(Self::ANY);

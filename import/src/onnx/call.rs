@@ -241,7 +241,7 @@ impl<'a, 'd> Call<'a, 'd> {
             let recipe = || format!("{}[{position}]", self.node.input[number]);
             element
                 .filter(is_size)
-                .unwrap_or_else(|| self.draft.symbols().derive(recipe(), Symbols::ANY))
+                .unwrap_or_else(|| self.draft.symbols().derive(recipe(), Symbols::OPEN))
         };
         Ok(elements.into_iter().enumerate().map(size).collect())
     }
@@ -249,7 +249,7 @@ impl<'a, 'd> Call<'a, 'd> {
     /// A size that depends on the data, one for each `number` in this node.
     pub fn open_size(&self, number: usize) -> Dim {
         let recipe = format!("size {number} of site {:?}", self.draft.site.get());
-        self.draft.symbols().derive(recipe, Symbols::ANY)
+        self.draft.symbols().derive(recipe, Symbols::OPEN)
     }
 
     pub fn scalar(&self, value: f64, dtype: DType) -> Term<'d> {

@@ -95,7 +95,7 @@ impl<'a> Bounds<'a> {
         let node = &self.net[id];
         let limits = finite(node.ty.dtype);
         let (range, concern) = match node.op {
-            Op::Const(_) | Op::Cast | Op::Map(_) => self.weight(id)?,
+            Op::Const(_) | Op::Cast | Op::Map(_) if node.is_weight => self.weight(id)?,
             _ => match self.moved(id) {
                 Some(range) => (range, None),
                 None if self.reads_infinity(id) => (limits, Some(Concern::Infinity)),
@@ -165,7 +165,10 @@ impl<'a> Bounds<'a> {
         let positions = |count: &Dim| Interval::new(0.0, (self.size(count) - 1.0).max(0.0));
         Some(match &node.op {
             Op::Input(range, _) | Op::Within(range) => *range,
-            Op::Unknown => finite(node.ty.dtype),
+            Op::Cast if self.range(node.args[0]).within(finite(node.ty.dtype)) => {
+                self.range(node.args[0])
+            }
+            Op::Unknown | Op::Cast => finite(node.ty.dtype),
             Op::Iota => positions(&node.ty.shape[0]),
             Op::Order { axis, .. } => positions(&node.ty.shape[*axis]),
             Op::Locate(_) => positions(&Dim::product(&self.net[node.args[0]].ty.shape)),

@@ -73,7 +73,7 @@ impl Bounds<'_> {
             (Op::Cast, &[a]) => self
                 .rows
                 .get(&a)
-                .filter(|row| !matches!(row, Row::Squares { .. }) || self.exact(id) != id)
+                .filter(|row| !matches!(row, Row::Squares { .. }))
                 .cloned(),
             _ => {
                 self.follow_layout(id);

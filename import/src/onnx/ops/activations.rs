@@ -87,6 +87,25 @@ fn gelu<'d>(c: &Call<'_, 'd>, approximate: &str) -> Result<Term<'d>, Error> {
     })
 }
 
+/// Applies the activation that onnxruntime has fused into a node.
+pub(super) fn fused<'d>(c: &Call<'_, 'd>, x: Term<'d>) -> Result<Term<'d>, Error> {
+    let listed = c
+        .attribute("activation_params")
+        .map_or(&[][..], |list| &list.floats);
+    let [alpha, beta] = [(0, "activation_alpha"), (1, "activation_beta")]
+        .map(|(number, name)| c.float(name, listed.get(number).copied().unwrap_or(0.0)));
+    match c.text("activation", "").as_str() {
+        "" => Ok(x),
+        "Relu" => formula([x], |[x]| x.relu()),
+        "Tanh" => x.map(Func::Tanh),
+        "Sigmoid" => formula([x], |[x]| x.sigmoid()),
+        "LeakyRelu" => formula([x], |[x]| with(x, "leaky_relu", "negative_slope", alpha)),
+        "Clip" => formula([x], |[x]| x.clamp(alpha, beta)),
+        "HardSigmoid" => formula([x], |[x]| (alpha * x + beta).clamp(0.0, 1.0)),
+        other => Err(c.unsupported(format!("the activation `{other}`"))),
+    }
+}
+
 /// Before opset 13, a row is all the axes from `axis` on.
 fn rows<'d>(c: &Call<'_, 'd>, op: &str) -> Result<Term<'d>, Error> {
     let x = c.input(0)?;

@@ -1,6 +1,6 @@
 //! Products of matrices.
 
-use super::activations::biased;
+use super::activations::{biased, fused};
 use super::reductions::sum;
 use super::{Call, Definition, one};
 use crate::net::{Term, formula};
@@ -8,13 +8,8 @@ use actlow_ir::{Axes, Dim, Error};
 
 pub(super) const OPS: &[Definition] = &[
     one("MatMul", |c| c.input(0)?.matmul(c.input(1)?)),
-    one("Gemm", |c| {
-        let beta = c.float("beta", 1.0);
-        biased(
-            product(c)?,
-            c.optional(2).map(|bias| scaled(bias, beta)).transpose()?,
-        )
-    }),
+    one("Gemm", general),
+    one("com.microsoft.FusedGemm", |c| fused(c, general(c)?)),
     one("com.microsoft.FusedMatMul", |c| {
         c.only("transBatchA", 0)?;
         c.only("transBatchB", 0)?;
@@ -23,7 +18,7 @@ pub(super) const OPS: &[Definition] = &[
     one("Einsum", einsum),
 ];
 
-pub(super) fn scaled(x: Term<'_>, factor: f64) -> Result<Term<'_>, Error> {
+fn scaled(x: Term<'_>, factor: f64) -> Result<Term<'_>, Error> {
     if factor == 1.0 {
         Ok(x)
     } else {
@@ -42,6 +37,14 @@ fn product<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
     scaled(
         operand(0, "transA")?.matmul(operand(1, "transB")?)?,
         c.float("alpha", 1.0),
+    )
+}
+
+fn general<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
+    let beta = c.float("beta", 1.0);
+    biased(
+        product(c)?,
+        c.optional(2).map(|bias| scaled(bias, beta)).transpose()?,
     )
 }
 

@@ -95,3 +95,12 @@ pub(super) fn apply<'d>(call: &Call<'_, 'd>) -> Result<Vec<Operand<'d>>, Error> 
     };
     Ok(terms.into_iter().map(operand).collect())
 }
+
+#[test]
+fn every_operator_is_documented() {
+    let page = include_str!("../../../../docs/models.md");
+    for (name, _) in TABLES.iter().copied().flatten() {
+        let short = name.trim_start_matches("com.microsoft.");
+        assert!(page.contains(&format!("`{short}`")), "{name}");
+    }
+}

@@ -185,7 +185,9 @@ fn embed<'d>(c: &Call<'_, 'd>) -> Result<Vec<Term<'d>>, Error> {
     }
     let normal = Norm::new(c, Centre::Mean, Axes::one(total.axis(-1)?), 1e-12).of(total)?;
     let lengths = match c.optional(7) {
-        Some(mask) => sum(mask, Axes::one(1))?.reshape(vec![batch])?,
+        Some(mask) => sum(mask.cast(DType::I64)?, Axes::one(1))?
+            .reshape(vec![batch])?
+            .cast(DType::I32)?,
         None => c.scalar(0.0, DType::I32).broadcast(vec![batch])?,
     };
     Ok(vec![

@@ -52,6 +52,19 @@ pub(super) const OPS: &[Definition] = &[
             [0, 1].map(|side| dequantise(c.input(side)?, c.input(2 + side)?, c.optional(4 + side)));
         biased(a?.matmul(b?)?, c.optional(6))
     }),
+    one("QLinearMatMul", |c| {
+        if c.input(1)?.shape().iter().any(|dim| !dim.is_one()) {
+            return Err(c.unsupported("a scale for each row"));
+        }
+        requantised(c, 6, real(c, 0)?.matmul(real(c, 3)?)?)
+    }),
+    one("QLinearConv", quantised_convolution),
+    one("com.microsoft.QLinearAdd", |c| {
+        requantised(c, 6, real(c, 0)?.with(Func::Add, real(c, 3)?)?)
+    }),
+    one("com.microsoft.QLinearMul", |c| {
+        requantised(c, 6, real(c, 0)?.with(Func::Mul, real(c, 3)?)?)
+    }),
     one("com.microsoft.MatMulNBits", packed_product),
 ];
 
@@ -87,6 +100,40 @@ fn quantise<'d>(
         format.limits(),
     );
     formula([steps], |[steps]| steps.clamp(limits.lo, limits.hi))?.cast(format.dtype())
+}
+
+/// The real values of an operand whose scale and zero point follow it.
+fn real<'d>(c: &Call<'_, 'd>, number: usize) -> Result<Term<'d>, Error> {
+    dequantise(
+        c.input(number)?,
+        c.input(number + 1)?,
+        c.optional(number + 2),
+    )
+}
+
+/// Quantises a result by the scale at this operand, and the zero point after it.
+fn requantised<'d>(c: &Call<'_, 'd>, number: usize, x: Term<'d>) -> Result<Term<'d>, Error> {
+    let format = c
+        .operand(number + 1)
+        .or(c.operand(0))
+        .map_or(BYTE, |operand| operand.format);
+    c.format.set(Some(format));
+    quantise(x, c.input(number)?, c.optional(number + 1), format)
+}
+
+fn quantised_convolution<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
+    let rank = c.input(3)?.rank();
+    let weights = dequantise(
+        c.input(3)?,
+        c.input(4)?.along(0, rank)?,
+        Some(c.input(5)?.along(0, rank)?),
+    )?;
+    let scale = c.input(1)?.with(Func::Mul, c.input(4)?)?;
+    let bias = c
+        .optional(8)
+        .map(|bias| dequantise(bias, scale, None)?.along(1, rank))
+        .transpose()?;
+    requantised(c, 6, biased(convolve(c, real(c, 0)?, weights)?, bias)?)
 }
 
 /// The scale or the zero point of a node, laid against its first operand.

@@ -1,6 +1,6 @@
 //! Convolution and pooling: each gathers its windows, and then multiplies or reduces them.
 
-use super::activations::biased;
+use super::activations::{biased, fused};
 use super::reductions::{fold, mean, sum};
 use super::{Call, Definition, one};
 use crate::net::{Term, size};
@@ -9,6 +9,10 @@ use actlow_ir::{Axes, Dim, Error, Fold, Func, Interval};
 pub(super) const OPS: &[Definition] = &[
     one("Conv", |c| {
         with_bias(c, convolve(c, c.input(0)?, c.input(1)?)?)
+    }),
+    one("com.microsoft.FusedConv", |c| {
+        let convolved = with_bias(c, convolve(c, c.input(0)?, c.input(1)?)?)?;
+        fused(c, biased(convolved, c.optional(3))?)
     }),
     one("ConvTranspose", |c| with_bias(c, spread(c)?)),
     one("MaxPool", largest),
