@@ -4,7 +4,7 @@ use super::report::{Bound, Certainty, Evidence, Finding, Report, grouped, role};
 use super::survey::{Proof, Survey, Trouble, as_written, identity};
 use super::{Model, execute};
 use crate::compile::faults_in_simulator;
-use crate::{Device, Error, Form, Kind, RunError, Target, Tensor, Verdict, Witness};
+use crate::{Device, Error, Form, Graph, Input, Kind, RunError, Target, Tensor, Verdict, Witness};
 use actlow_import::net::{Concern, Extract, Id, Net, Reading, Site, Step, Weights};
 use actlow_passes::{check, expand};
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -50,7 +50,7 @@ struct Judge<'a> {
     target: &'a Target,
     survey: &'a Survey,
     /// The checker's report on each kind of doubted region, which like layers share.
-    searched: HashMap<String, check::Report>,
+    searched: HashMap<String, (Graph, check::Report)>,
 }
 
 impl Judge<'_> {
@@ -80,7 +80,7 @@ impl Judge<'_> {
                                 .map(|(_, finding)| finding),
                         );
                     }
-                    needs_f32.extend(self.too_narrow(step)?);
+                    needs_f32.extend(self.too_narrow(step, doubts)?);
                 }
                 &Trouble::Op(id, Concern::Overflow(_)) if is_echo((id, Kind::Overflow)) => {
                     echoes.push(id)
@@ -228,10 +228,22 @@ impl Judge<'_> {
             let program = expand::as_written(&extract.graph, self.target)?;
             self.searched.insert(
                 key.clone(),
-                check::check(&extract.graph, &program, &options),
+                (
+                    extract.graph.clone(),
+                    check::check(&extract.graph, &program, &options),
+                ),
             );
         }
-        let report = &self.searched[&key];
+        let (searched, report) = &self.searched[&key];
+        // Ranges suffice only beside those of the other inputs, which may be wider in this layer.
+        let is_covered =
+            |(own, searched): (&Input, &Input)| own.admitted().within(searched.admitted());
+        let are_safe = extract
+            .graph
+            .inputs()
+            .iter()
+            .zip(searched.inputs())
+            .all(is_covered);
         let finding = |found: &check::Finding| {
             let id = step.nodes[extract.position(found.origin)];
             let verdict = if is_direct && found.witness.is_some() {
@@ -253,7 +265,9 @@ impl Judge<'_> {
                 });
                 finding.witness = Some(Evidence::Found(self.renamed(step, extract, witness)));
             }
-            finding.safe_ranges.clone_from(&report.safe_ranges);
+            finding
+                .safe_ranges
+                .extend(report.safe_ranges.iter().filter(|_| are_safe).cloned());
             for range in &mut finding.safe_ranges {
                 range.name = self.name(step, extract, &range.name);
             }
@@ -316,8 +330,9 @@ impl Judge<'_> {
         self.net.dtype(id).is_float() && self.net.dtype(id).bytes() == 2
     }
 
-    /// The 16-bit nodes of a region that, were it all `f32`, would make or read a value past their type.
-    fn too_narrow(&self, step: &Step) -> Result<Vec<Id>, Error> {
+    /// The 16-bit nodes of a region that, were it all `f32`, would be rid of a doubt, or would make
+    /// or read a value past their type.
+    fn too_narrow(&self, step: &Step, doubts: &[(usize, Kind)]) -> Result<Vec<Id>, Error> {
         if !step.nodes.iter().any(|&id| self.is_narrow(id)) {
             return Ok(Vec::new());
         }
@@ -350,6 +365,19 @@ impl Judge<'_> {
                 || self.is_narrow(*id)
                     && self.net.operands(*id).iter().any(|arg| large.contains(arg))
         };
-        Ok(step.nodes.iter().copied().filter(needs).collect())
+        let is_cured = |position: &usize| wide.doubts.iter().all(|doubt| doubt.0 != *position);
+        let cured = doubts
+            .iter()
+            .map(|doubt| doubt.0)
+            .filter(is_cured)
+            .map(|position| step.nodes[position]);
+        let cured = cured.filter(|&id| self.is_narrow(id));
+        Ok(step
+            .nodes
+            .iter()
+            .copied()
+            .filter(needs)
+            .chain(cured)
+            .collect())
     }
 }

@@ -15,7 +15,7 @@ pub struct Report {
     pub verdict: Verdict,
     /// The worst first. With real inputs, the first is the first node that goes wrong on them.
     pub findings: Vec<Finding>,
-    /// The 16-bit nodes that may make or read a value which only `f32` holds.
+    /// The 16-bit nodes that may make or read a value which only `f32` holds, large or small.
     pub needs_f32: Vec<String>,
 }
 

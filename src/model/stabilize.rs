@@ -1,6 +1,6 @@
 //! Mends a model for other runtimes, which will run it as written.
 
-use super::survey::{Survey, Trouble};
+use super::survey::{Survey, Trouble, gravity, identity};
 use super::{Model, execute};
 use crate::{Error, Graph, Interval, Rewrite, Target, Tensor};
 use actlow_import::net::{self, Id, Weights};
@@ -46,7 +46,7 @@ pub enum Method {
     Rewritten,
 }
 
-/// Replaces the fewest nodes that leave fewer doubts on `targets`, and leaves all else as it is.
+/// Replaces the fewest nodes that leave less doubt on `targets`, and leaves all else as it is.
 /// Doing it again changes nothing.
 pub fn stabilize(model: &Model, targets: &[Target]) -> Result<Stabilized, Error> {
     let mut stabilized = Stabilized {
@@ -80,6 +80,41 @@ struct Form {
     rewrites: Vec<Rewrite>,
 }
 
+/// The doubts about one site.
+#[derive(Default)]
+struct Doubted {
+    gravity: usize,
+    /// The positions of the targets that have them.
+    targets: BTreeSet<usize>,
+    /// Whether any is more than an echo of a lost bound.
+    is_cause: bool,
+}
+
+impl Doubted {
+    fn by_step_and_site(
+        Source { net, steps, .. }: &Source<'_>,
+        surveys: &[Survey],
+    ) -> BTreeMap<usize, BTreeMap<usize, Self>> {
+        let mut all = BTreeMap::<_, BTreeMap<_, Self>>::new();
+        for (target, survey) in surveys.iter().enumerate() {
+            for &(step, ref trouble) in &survey.trouble {
+                let Trouble::Region(_, doubts) = trouble else {
+                    continue;
+                };
+                for &(position, kind) in doubts {
+                    let id = steps[step].nodes[position];
+                    let Some(site) = net.site(id) else { continue };
+                    let doubted = all.entry(step).or_default().entry(site).or_default();
+                    doubted.gravity += gravity(net, id, kind);
+                    doubted.targets.insert(target);
+                    doubted.is_cause |= !survey.is_echo(net, step, id, kind);
+                }
+            }
+        }
+        all
+    }
+}
+
 struct Clinic<'a> {
     targets: &'a [Target],
     /// The stabiliser's forms for each graph and target, which like layers share.
@@ -96,27 +131,7 @@ impl Clinic<'_> {
             .iter()
             .map(|target| Survey::of(net, steps, target, &mut weights, || {}))
             .collect::<Result<_, _>>()?;
-        // By step and site, a target for each doubt.
-        let mut doubted = BTreeMap::<usize, BTreeMap<usize, Vec<usize>>>::new();
-        for (target, survey) in surveys.iter().enumerate() {
-            for (step, trouble) in &survey.trouble {
-                let Trouble::Region(_, doubts) = trouble else {
-                    continue;
-                };
-                let doubts = doubts
-                    .iter()
-                    .map(|&(position, kind)| (steps[*step].nodes[position], kind));
-                let causes = doubts.filter(|&(id, kind)| !survey.is_echo(net, *step, id, kind));
-                for site in causes.filter_map(|(id, _)| net.site(id)) {
-                    doubted
-                        .entry(*step)
-                        .or_default()
-                        .entry(site)
-                        .or_default()
-                        .push(target);
-                }
-            }
-        }
+        let doubted = Doubted::by_step_and_site(source, &surveys);
         let ranges = |id: Id| {
             surveys
                 .iter()
@@ -127,7 +142,7 @@ impl Clinic<'_> {
         let (mut cures, mut treated) = (Vec::new(), BTreeSet::new());
         for (&step, doubts) in &doubted {
             let formulas = source.formulas(&steps[step]);
-            for &site in doubts.keys() {
+            for (&site, _) in doubts.iter().filter(|(_, doubted)| doubted.is_cause) {
                 let mut windows = Source::windows(&formulas, site);
                 windows.retain(|window| !window.iter().any(|site| treated.contains(site)));
                 if let Some((window, excerpt, form)) =
@@ -161,7 +176,7 @@ impl Clinic<'_> {
         source: &Source<'_>,
         site: usize,
         windows: Vec<Vec<usize>>,
-        doubts: &BTreeMap<usize, Vec<usize>>,
+        doubts: &BTreeMap<usize, Doubted>,
         ranges: &dyn Fn(Id) -> Interval,
     ) -> Option<(Vec<usize>, Excerpt, Form)> {
         let (mut best, mut most) = (None, 0);
@@ -169,12 +184,11 @@ impl Clinic<'_> {
             let Some(excerpt) = source.excerpt(&window, ranges) else {
                 continue;
             };
-            let doubters: Vec<_> = window
-                .iter()
-                .filter_map(|site| doubts.get(site))
-                .flatten()
-                .copied()
-                .collect();
+            let doubted = window.iter().filter_map(|site| doubts.get(site));
+            let before: usize = doubted.clone().map(|doubted| doubted.gravity).sum();
+            let mut unasked =
+                BTreeSet::from_iter(doubted.flat_map(|doubted| doubted.targets.iter().copied()))
+                    .into_iter();
             let position = window.iter().position(|&other| other == site).unwrap_or(0);
             let simple = [
                 (excerpt.widened(), Method::Widened),
@@ -188,7 +202,7 @@ impl Clinic<'_> {
                 })
             });
             let (mut forms, mut chosen) = (Vec::from_iter(simple).into_iter(), None);
-            let mut unasked = BTreeSet::from_iter(doubters.iter().copied()).into_iter();
+
             let mut left = usize::MAX;
             while left > 0 {
                 let Some(form) = forms.next() else {
@@ -197,7 +211,7 @@ impl Clinic<'_> {
                     continue;
                 };
                 left = self.doubts(&form.model);
-                let gain = doubters.len().saturating_sub(left);
+                let gain = before.saturating_sub(left);
                 if gain > most || left == 0 {
                     (chosen, most) = (Some(form), gain);
                 }
@@ -215,12 +229,7 @@ impl Clinic<'_> {
         let Some(graph) = excerpt.graph() else {
             return Vec::new();
         };
-        let key = format!(
-            "{}{}{}",
-            target.name,
-            super::survey::identity(&graph),
-            excerpt.identity()
-        );
+        let key = format!("{}{}{}", target.name, identity(&graph), excerpt.identity());
         let known = self.forms.entry(key).or_insert_with(|| {
             let (graphs, rewrites) = stable_forms(&graph, target).unwrap_or_default();
             let models = graphs.iter().filter_map(|graph| excerpt.spelled(graph));
@@ -242,7 +251,7 @@ impl Clinic<'_> {
             .collect()
     }
 
-    /// The doubts about a small model, summed over the targets. One that cannot be read has all.
+    /// The gravity of the doubts about a small model, summed over the targets. One that cannot be read has all.
     fn doubts(&mut self, model: &Model) -> usize {
         let count = || {
             let net = model
@@ -254,7 +263,7 @@ impl Clinic<'_> {
                 Some(
                     Survey::of(&net, &steps, target, &mut weights, || {})
                         .ok()?
-                        .doubts(),
+                        .gravity(&net, &steps),
                 )
             };
             self.targets.iter().map(on).sum::<Option<usize>>()
@@ -269,7 +278,7 @@ impl Clinic<'_> {
 /// Forms of `graph`, each harder to read than the one before, and the rules behind them.
 fn stable_forms(graph: &Graph, target: &Target) -> Result<(Vec<Graph>, Vec<Rewrite>), Error> {
     let lowered = actlow_passes::lower(graph, target)?;
-    let guarded = lowered.stable.clone();
+    let guarded = actlow_passes::guard_builtins(&lowered.stable)?;
     // ONNX has no `log1p`, `expm1` or `erfc`, and neither has this target.
     let spelled = expand::as_written(&guarded, &Target::metal_safe())?
         .graph()

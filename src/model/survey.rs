@@ -101,22 +101,21 @@ impl Survey {
         Ok(survey)
     }
 
-    /// How many ops are not proved.
-    pub fn doubts(&self) -> usize {
-        let count = |(_, trouble): &(usize, Trouble)| match trouble {
-            Trouble::Region(_, doubts) => doubts.len(),
-            Trouble::Op(..) => 1,
+    /// The total [`gravity`] of the doubts.
+    pub fn gravity(&self, net: &Net, steps: &[Step]) -> usize {
+        let own = |(step, trouble): &(usize, Trouble)| match trouble {
+            Trouble::Region(_, doubts) => doubts
+                .iter()
+                .map(|&(position, kind)| gravity(net, steps[*step].nodes[position], kind))
+                .sum(),
+            Trouble::Op(..) => GRAVE,
         };
-        self.trouble.iter().map(count).sum()
+        self.trouble.iter().map(own).sum()
     }
 
     /// Whether a doubt about a node of a step says only that the bounds were lost before it.
     pub fn is_echo(&self, net: &Net, step: usize, id: Id, kind: Kind) -> bool {
-        let is_too_large = matches!(
-            kind,
-            Kind::Overflow | Kind::ResultTooLarge | Kind::OutsideDomain
-        );
-        is_too_large && self.adrift.contains(&step) && net.is_arithmetic(id)
+        self.adrift.contains(&step) && gravity(net, id, kind) < GRAVE
     }
 
     /// Whether the range of a value holds only if some doubted op before it does not fault.
@@ -145,6 +144,22 @@ impl Survey {
                 self.downstream.extend(&step.outputs);
             }
         }
+    }
+}
+
+const GRAVE: usize = 4;
+
+/// How much a doubt counts. Plain arithmetic that may only grow too large counts least, as loose
+/// bounds are enough to cause that.
+pub(super) fn gravity(net: &Net, id: Id, kind: Kind) -> usize {
+    let is_too_large = matches!(
+        kind,
+        Kind::Overflow | Kind::ResultTooLarge | Kind::OutsideDomain
+    );
+    if is_too_large && net.is_arithmetic(id) {
+        1
+    } else {
+        GRAVE
     }
 }
 
