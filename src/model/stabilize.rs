@@ -251,7 +251,8 @@ impl Clinic<'_> {
             .collect()
     }
 
-    /// The gravity of the doubts about a small model, summed over the targets. One that cannot be read has all.
+    /// The doubts about a small model, summed over the targets. A form that has a grave one is no
+    /// cure, since mending it in turn would pile form on form.
     fn doubts(&mut self, model: &Model) -> usize {
         let count = || {
             let net = model
@@ -260,11 +261,9 @@ impl Clinic<'_> {
                 .filter(|net| net.sites.iter().all(|site| site.unread.is_none()))?;
             let (steps, mut weights) = (net.steps(), Weights::default());
             let on = |target| {
-                Some(
-                    Survey::of(&net, &steps, target, &mut weights, || {})
-                        .ok()?
-                        .gravity(&net, &steps),
-                )
+                Survey::of(&net, &steps, target, &mut weights, || {})
+                    .ok()?
+                    .slight_doubts(&net, &steps)
             };
             self.targets.iter().map(on).sum::<Option<usize>>()
         };

@@ -101,16 +101,18 @@ impl Survey {
         Ok(survey)
     }
 
-    /// The total [`gravity`] of the doubts.
-    pub fn gravity(&self, net: &Net, steps: &[Step]) -> usize {
-        let own = |(step, trouble): &(usize, Trouble)| match trouble {
-            Trouble::Region(_, doubts) => doubts
-                .iter()
-                .map(|&(position, kind)| gravity(net, steps[*step].nodes[position], kind))
-                .sum(),
-            Trouble::Op(..) => GRAVE,
+    /// The number of doubts, if none of them has more than the least [`gravity`].
+    pub fn slight_doubts(&self, net: &Net, steps: &[Step]) -> Option<usize> {
+        let count = |(step, trouble): &(usize, Trouble)| {
+            let Trouble::Region(_, doubts) = trouble else {
+                return None;
+            };
+            let is_slight = |&(position, kind): &(usize, Kind)| {
+                gravity(net, steps[*step].nodes[position], kind) < GRAVE
+            };
+            doubts.iter().all(is_slight).then_some(doubts.len())
         };
-        self.trouble.iter().map(own).sum()
+        self.trouble.iter().map(count).sum()
     }
 
     /// Whether a doubt about a node of a step says only that the bounds were lost before it.
