@@ -32,7 +32,7 @@ pub use witness::{Sample, Witness};
 use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};
 use confirm::Judge;
 use prover::Prover;
-use search::Search;
+use search::{Hit, Search};
 
 /// An overflow is absorbed by an op that lands within this, 2^-100, of its real value.
 const HARMLESS: f64 = 1.0 / (1_u128 << 100) as f64;
@@ -101,9 +101,20 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
     let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
     if !proof.doubts.is_empty() {
-        let hits =
-            Search::new(program, &proof.doubts).run(&mut prover, &judge.rows, options.inputs);
+        let mut search = |confirms| {
+            let search = Search::new(program, &proof.doubts, confirms);
+            search.run(&mut prover, &judge.rows, options.inputs)
+        };
+        let hits = search(None);
         (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
+        // Kernels add in another order than the search does, so a fault that hangs on rounding may
+        // not repeat. Then each candidate goes before them.
+        let is_denied = !hits.is_empty() && findings.iter().all(|it| it.witness.is_none());
+        let confirms = |hit: &Hit| options.simulate.is_some_and(|it| judge.confirms(hit, it));
+        if is_denied {
+            let hits = search(Some(&confirms));
+            (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
+        }
         if options.safe_ranges {
             safe_ranges = safe::safe_ranges(program);
         }

@@ -181,7 +181,12 @@ pub struct Search<'a> {
     tried: Tried,
     /// The best hit at each op, in the order found.
     hits: Vec<Hit>,
+    /// What a hit must pass to count, and how many more it may be asked about.
+    confirms: Option<Confirms<'a>>,
+    confirmations: usize,
 }
+
+pub type Confirms<'a> = &'a dyn Fn(&Hit) -> bool;
 
 impl<'a> Search<'a> {
     /// The most ops whose faults are followed up.
@@ -189,15 +194,18 @@ impl<'a> Search<'a> {
     /// The most doubts that each get data of their own.
     const MOST_PURSUED: usize = 4;
     const MIXTURES: usize = 400;
+    const CONFIRMATIONS: usize = 12;
     const HABITS: u64 = 24;
 
-    pub fn new(program: &'a Program, doubts: &'a [Doubt]) -> Self {
+    pub fn new(program: &'a Program, doubts: &'a [Doubt], confirms: Option<Confirms<'a>>) -> Self {
         Self {
             program,
             doubts,
             budget: 0,
             tried: Tried::default(),
             hits: Vec::new(),
+            confirms,
+            confirmations: Self::CONFIRMATIONS,
         }
     }
 
@@ -239,16 +247,26 @@ impl<'a> Search<'a> {
                 self.attempt_mixtures(&runner, &mut draws, Self::MIXTURES / 10);
             }
         }
-        self.budget = budget(graph) / 2;
+        self.attempt_steering(&default, rows);
+        self.hits
+    }
+
+    fn attempt_steering(&mut self, runner: &Rc<Runner>, rows: &Rows<'_>) {
+        let graph = self.program.graph();
+        let mut left = budget(graph) / 2;
+        self.confirmations = Self::CONFIRMATIONS;
         for doubt in self.doubts.iter().take(Self::MOST_PURSUED) {
-            if self.hits.is_empty()
-                && let Some(data) = steer(graph, rows, &default, doubt, &mut self.budget)
-            {
+            for seed in 0..Self::CONFIRMATIONS as u64 {
+                if !self.hits.is_empty() {
+                    return;
+                }
+                let Some(data) = steer(graph, rows, runner, doubt, seed, &mut left) else {
+                    break;
+                };
                 self.budget = budget(graph);
-                self.attempt(&default, &data);
+                self.attempt(runner, &data);
             }
         }
-        self.hits
     }
 
     /// Whether every doubt has a hit that is `good`, or follows from one.
@@ -325,24 +343,35 @@ impl<'a> Search<'a> {
         }
     }
 
+    fn counts(&mut self, hit: &Hit) -> bool {
+        let Some(confirms) = self.confirms else {
+            return true;
+        };
+        let may_ask = self.confirmations > 0;
+        self.confirmations -= usize::from(may_ask);
+        may_ask && confirms(hit)
+    }
+
     fn attempt(&mut self, runner: &Rc<Runner>, data: &Data) {
         let Some(trial) = runner.run(data, &mut self.budget) else {
             return;
         };
         for (node, sighting) in sightings(self.program.graph(), &trial) {
             let known = self.hits.iter().position(|hit| hit.node == node);
-            let showing = sighting.showing;
-            let hit = || Hit {
+            let is_wanted = match known {
+                Some(at) => sighting.showing < self.hits[at].sighting.showing,
+                None => self.hits.len() < Self::MOST_HITS,
+            };
+            let hit = is_wanted.then(|| Hit {
                 node,
                 sighting,
                 data: data.clone(),
                 runner: runner.clone(),
                 is_given: false,
-            };
-            match known {
-                Some(at) if showing < self.hits[at].sighting.showing => self.hits[at] = hit(),
-                None if self.hits.len() < Self::MOST_HITS => self.hits.push(hit()),
-                _ => {}
+            });
+            match (hit.filter(|hit| self.counts(hit)), known) {
+                (Some(hit), Some(at)) => self.hits[at] = hit,
+                (hit, _) => self.hits.extend(hit),
             }
         }
     }

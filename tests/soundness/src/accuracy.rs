@@ -47,10 +47,14 @@ pub fn compare(
     for &scale in scales {
         let inputs = inputs::around(scale, graph, &sizes, rng);
         let mut before = written.run(&inputs).map_err(say)?;
+        let after = lowered.run(&inputs).map_err(say)?;
         if !before.faults.is_empty() && !target.defines_non_finite {
+            // Both fault, which is a matter for the verdict.
+            if !after.faults.is_empty() {
+                continue;
+            }
             before = safely.as_ref()?.run(&inputs).map_err(say)?;
         }
-        let after = lowered.run(&inputs).map_err(say)?;
         judge(graph, &inputs, [&before, &after], target.flushes)?;
     }
     Ok(())

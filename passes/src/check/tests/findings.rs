@@ -177,6 +177,18 @@ fn a_witness_that_the_simulator_denies_refutes_nothing() {
 }
 
 #[test]
+fn the_search_goes_on_past_a_witness_that_the_simulator_denies() {
+    let only_large = |_: &Program, inputs: &[Tensor], _| inputs[0].values().all(|x| x > 150.0);
+    let options = Options {
+        simulate: Some(&only_large),
+        ..Options::default()
+    };
+    let report = judge("input x: f32[n]; output y = tanh(x)", "metal", &options);
+    let witness = report.findings[0].witness.as_ref().unwrap();
+    assert!(witness.inputs[0].values[0] > 150.0);
+}
+
+#[test]
 fn the_users_data_gives_the_witness() {
     let data =
         [Tensor::from_values(DType::F32, &[2, 3], [0.5, -3.0, 1.0, 2.0, 62.25, 4.0]).unwrap()];
