@@ -36,15 +36,7 @@ pub(super) fn condition(
     positions: &[usize],
 ) -> Result<Vec<f64>, Error> {
     let graph = walk.graph();
-    let Some(node) = graph.outputs().get(output).map(|output| output.node) else {
-        return Err(Error::new(format!("there is no output number {output}")));
-    };
-    if let Some(outside) = positions
-        .iter()
-        .find(|&&position| position >= walk.len(node))
-    {
-        return Err(Error::new(format!("the output has no element {outside}")));
-    }
+    let node = super::output_with(&walk, output, positions)?;
     let elements = Elements::sorted(positions.to_vec());
     let wanted = [(node, elements.clone())];
     let mut values_under = |nudge| {

@@ -71,6 +71,32 @@ pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Erro
         .collect()
 }
 
+/// The unrounded value at one `position` of one output, unless it is unresolved. Only what that
+/// element reads is computed, which matters where each needs a raised precision.
+pub fn element(
+    graph: &Graph,
+    inputs: &[Tensor],
+    output: usize,
+    position: usize,
+) -> Result<Option<f64>, Error> {
+    let graph = &*graph.meaning()?;
+    let walk = Walk::new(graph, inputs)?;
+    let node = output_with(&walk, output, &[position])?;
+    let settled = resolve(&walk, &[(node, Elements::sorted(vec![position]))]).remove(0);
+    Ok(settled.open.is_empty().then(|| settled.values[0]))
+}
+
+/// The node of an output, provided that it has these `positions`.
+fn output_with(walk: &Walk<'_>, output: usize, positions: &[usize]) -> Result<NodeId, Error> {
+    let Some(node) = walk.graph().outputs().get(output).map(|output| output.node) else {
+        return Err(Error::new(format!("there is no output number {output}")));
+    };
+    match positions.iter().find(|&&at| at >= walk.len(node)) {
+        Some(outside) => Err(Error::new(format!("the output has no element {outside}"))),
+        None => Ok(node),
+    }
+}
+
 /// The condition number κ = Σ|xᵢ·∂y/∂xᵢ| / |y| at the given `positions` of one output.
 ///
 /// Slopes are measured by nudging the inputs, so any spelling of a function gives the same κ.

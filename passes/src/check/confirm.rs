@@ -29,11 +29,10 @@ pub struct Excerpt {
 impl Excerpt {
     /// The real value of an output at `index`, and the element's place in that output.
     pub fn real(&self, output: usize, index: &[usize]) -> Option<(f64, usize)> {
-        let results = reference::evaluate(&self.graph, &self.inputs).ok()?;
-        let result = &results[output];
-        let at = offset(result.rounded.shape(), index);
-        let is_resolved = !result.unresolved.contains(&at);
-        is_resolved.then(|| (result.exact[at], at))
+        let Self { graph, inputs } = self;
+        let ty = &graph[graph.outputs()[output].node].ty;
+        let at = offset(&ty.resolve(&graph.bind(inputs).ok()?).ok()?, index);
+        Some((reference::element(graph, inputs, output, at).ok()??, at))
     }
 }
 
