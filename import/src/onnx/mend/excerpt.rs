@@ -248,13 +248,19 @@ impl Cut<'_> {
                     ..tensor
                 });
             }
-            _ => {
+            op => {
                 let shape = Some(ty.shape.iter().map(|dim| Some(self.dim(dim))).collect());
+                // A stored mask that is only read reshaped has no range of its own.
+                let stored = match op {
+                    Op::Const(array) => Some(array.range().0),
+                    _ => None,
+                };
+                let mask = stored.filter(|range| range.lo == f64::NEG_INFINITY);
                 self.inputs.push(Input {
                     name: own.clone(),
                     format: Format::Plain(ty.dtype),
                     shape,
-                    admitted: (self.ranges)(id),
+                    admitted: mask.unwrap_or_else(|| (self.ranges)(id)),
                     is_assumed: false,
                 });
             }
