@@ -106,9 +106,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("actlow", help="the command, from a release build")
     parser.add_argument("--devices", nargs="+", default=["sim"])
-    coverage = parser.add_mutually_exclusive_group()
-    coverage.add_argument("--samples", default=str(2**20), help="f32 inputs a row")
-    coverage.add_argument("--exhaustive", action="store_true", help="every f32")
+    parser.add_argument("--samples", default=str(2**20), help="f32 inputs a row")
+    parser.add_argument(
+        "--exhaustive",
+        action="store_true",
+        help="print only the activations in f32, each on every input",
+    )
     args = parser.parse_args()
 
     def commands(*options: str) -> dict[str, list[str]]:
@@ -118,11 +121,13 @@ def main() -> int:
         }
 
     every = commands("--exhaustive")
-    single = every if args.exhaustive else commands("--samples", args.samples)
+    if args.exhaustive:
+        return int(not table(every, ACTIVATIONS, "f32", worst_and_share))
+    single = commands("--samples", args.samples)
     met = [
-        table(single, ACTIVATIONS, "f32", worst_and_share),
         table(every, ACTIVATIONS, "f16", worst),
         table(every, ACTIVATIONS, "bf16", worst),
+        table(single, ACTIVATIONS, "f32", worst_and_share),
         table(single, FUNCTIONS, "f32", worst_and_share),
     ]
     return int(not all(met))
