@@ -11,7 +11,7 @@
 //! for finding in &reports[0].findings {
 //!     println!("{} at {:?}", finding.message, finding.nodes);
 //! }
-//! # Ok::<(), Error>(())
+//! # Ok::<(), actlow::RunError>(())
 //! ```
 
 mod check;

@@ -67,7 +67,7 @@ fn a_hard_sample_has_one_1_and_a_tie_goes_to_the_lower_class() {
         output y = gumbel_softmax(x, seed, hard=true)"
     ));
     let mut expected = vec![0.0; x.len()];
-    for chosen in [lower, CLASSES + 7, 2 * CLASSES] {
+    for chosen in [lower, CLASSES + 7] {
         expected[chosen] = 1.0;
     }
     for target in Target::all() {

@@ -122,17 +122,24 @@ impl<'b> Scatter<'b> {
     }
 
     /// The slope by one factor is the product of the others, which is found with the zeros left out.
+    /// One other zero stays in as a factor, since a second derivative needs its slope.
     fn of_product(self, g: Value<'b>) -> [Value<'b>; 2] {
         let factors = [self.base, self.updates].map(|factor| factor.cast(g.dtype()));
         let is_zero = factors.map(|factor| factor.equals(0.0));
         let nonzero = [0, 1].map(|side| is_zero[side].select(1.0, factors[side]));
         let zeros = self.count(is_zero[0], is_zero[1]);
         let product = self.again(nonzero[0], nonzero[1]);
-        let by = |side: usize, [g, zeros, product]: [Value<'b>; 3]| {
-            let is_alone = zeros.equals(is_zero[side].cast(DType::F32));
-            is_alone.select(g * (product / nonzero[side]), 0.0)
+        let zero = [0, 1].map(|side| is_zero[side].select(factors[side], 0.0));
+        let own = self.kept(zero[0], 0.0);
+        let all_zeros = own.scatter(self.axis, self.index, zero[1], Combine::Sum, true);
+        let by = |side: usize, [g, zeros, all_zeros, product]: [Value<'b>; 4]| {
+            let others = zeros - is_zero[side].cast(DType::F32);
+            // The clamp changes no value, and tells the checker so.
+            let other_zero = (all_zeros - zero[side]).clamp(-1.0, 1.0);
+            let rest = others.equals(0.0).select(1.0, other_zero);
+            (others.lt(2.0)).select(g * (product / nonzero[side] * rest), 0.0)
         };
-        let slots = [g, zeros, product];
+        let slots = [g, zeros, all_zeros, product];
         [
             self.kept(by(0, slots), 0.0),
             by(1, slots.map(|slot| self.read(slot))),

@@ -125,14 +125,19 @@ impl std::error::Error for IndexError {}
 
 impl Graph {
     /// The live [`Op::Checked`] nodes. Where several fail, the error comes from the first of these.
-    /// They are in order of name, which no pass changes.
+    /// Each follows those that it depends on, whose failure makes up its operand. Otherwise they are
+    /// in order of name, which no pass changes.
     pub fn checks(&self) -> Vec<(NodeId, &Check)> {
-        let checks = self.live().filter_map(|(id, node)| match &node.op {
-            Op::Checked(check) => Some((id, &**check)),
-            _ => None,
-        });
-        let mut checks: Vec<_> = checks.collect();
-        checks.sort_by_key(|&(_, check)| check);
+        let (mut checks, mut depths) = (Vec::new(), vec![0; self.nodes().len()]);
+        for (id, node) in self.live() {
+            let operands = node.args.iter().map(|arg| depths[arg.index()]);
+            depths[id.index()] = operands.max().unwrap_or(0);
+            if let Op::Checked(check) = &node.op {
+                depths[id.index()] += 1;
+                checks.push((id, &**check));
+            }
+        }
+        checks.sort_by_key(|&(id, check)| (depths[id.index()], check));
         checks
     }
 }

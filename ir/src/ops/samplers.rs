@@ -80,7 +80,8 @@ fn gumbel_softmax<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
         return Ok(soft.cast(ty.dtype));
     }
     let class = a.builder.iota(&ty.shape, axis, DType::I32);
-    let chosen = class.equals(argmax(weights, classes).cast(DType::I32));
+    let is_open = max(weights, classes).gt(0.0);
+    let chosen = class.equals(argmax(weights, classes).cast(DType::I32)) & is_open;
     // Nothing but the soft sample's slope. The fences keep it exactly 0 as written too.
     let soft = soft.fence();
     let slope = (soft - soft.detach()).fence();

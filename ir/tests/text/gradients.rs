@@ -118,6 +118,8 @@ const CONVENTIONS: &[(&str, &[f64], &[f64])] = &[
     ("0 ** x + x ** (0 * x)", &[0.0, 2.0], &[0.0, 0.0]),
     ("scatter(x, 0, iota([n]) * 0, 3 * x)", &[1.0, 2.0], &[0.0, 4.0]),
     (r#"scatter_reduce(x, 0, iota([n]) * 0, x, "prod", false)"#, &[0.0, 2.0, 3.0], &[6.0, 1.0, 1.0]),
+    (r#"grad(scatter_reduce(detach(x), 0, iota([n]) * 0, x, "prod", false), x)"#, &[0.0, 2.0, 3.0], &[5.0, 3.0, 2.0]),
+    (r#"grad(scatter_reduce(detach(x), 0, iota([n]) * 0, x, "prod", false), x)"#, &[0.0, 0.0, 3.0], &[3.0, 3.0, 0.0]),
     (r#"scatter_reduce(x, 0, iota([n]) * 0, x, "amax", false)"#, &[2.0, 2.0], &[0.5, 1.5]),
     ("keep(x) + floor(x) + cast(x, i32) * 0.5", &[1.5], &[1.0]),
     ("x * detach(x)", &[3.0], &[3.0]),

@@ -158,6 +158,7 @@ fn a_bad_index_is_named() {
         ("embedding_bag(iota([5]), w, i)", &[0, 5, 6], "i[2] = 6 is outside 0..=5"),
         ("embedding_bag(iota([5]), w, i)", &[0, 3, 2], "i[2] = 2 is below the offset before it"),
         ("embedding_bag(i + 99, w, i)", &[0, 9], "i[1] = 9 is outside 0..=2"),
+        ("embedding(gather(iota([3]) + 1, 0, i + 1) - 1, w)", &[0, 6], "index[1] = 7 is outside 0..3"),
     ];
     for &(expression, index, message) in cases {
         let source =

@@ -67,6 +67,7 @@ const APPLIES: &[Case] = &[
     ),
     ("split-mask", "0, 9", "exp(log(x) / t)"),
     ("saturate", ANY, "x * (1 + tanh(x + x ** 3 / 20)) / 2"),
+    ("saturate", ANY, "(x * x + x + 1) * exp(-abs(x))"),
     ("saturate", "-1e30, 1e30", "x / sqrt(1 + x * x)"),
     ("saturate", "-1e30, 1e30", "x * tanh(exp(x))"),
     (
@@ -93,6 +94,7 @@ const APPLIES: &[Case] = &[
     ("pin-range", "-9, 9", "x / (abs(x) + 0.01)"),
     ("pin-range", ANY, "x / (abs(x) + 1e-9)"),
     ("shrink", ANY, "exp(x - max(x, ROW))"),
+    ("shrink", "-3.4028235e38, 1", "exp(x - max(x, ROW))"),
     ("shrink", ANY, "mean(x, ROW)"),
     ("shrink", "0, 3e38", "log(x * z + 1)"),
     ("shrink", "-89.4, 89.4", "(exp(x) + exp(-x)) / 2"),

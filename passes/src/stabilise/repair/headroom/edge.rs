@@ -9,6 +9,22 @@ use actlow_ir::{DType, Func, Interval, Op, Value};
 const LOST: f64 = (1_u128 << 103) as f64;
 
 impl<'b> Site<'_, 'b> {
+    /// Whether a sum of two large operands can land a hair past the largest float, as
+    /// `x - max(x)` does for `x` up to 1. Only a target that rounds up overflows there.
+    pub(super) fn is_nudged_over(&self, rounding: Rounding) -> bool {
+        let (a, b) = match self.node.op {
+            Op::Map(Func::Add) => (self.operand_range(0), self.operand_range(1)),
+            Op::Map(Func::Sub) => (self.operand_range(0), -self.operand_range(1)),
+            _ => return false,
+        };
+        let passes = |a: f64, b: f64| a > 0.0 && b > 0.0 && a + b >= LARGEST;
+        rounding == Rounding::EitherWay
+            && self.node.ty.dtype == DType::F32
+            && a.magnitude().min(b.magnitude()) > LOST
+            && (0.999..=1.0).contains(&excess(self.range))
+            && (passes(a.hi, b.hi) || passes(-a.lo, -b.lo))
+    }
+
     /// For a result that fits but only just, a form whose rounding cannot overflow.
     pub(super) fn guard_edge(&self, args: &[Value<'b>], rounding: Rounding) -> Option<Value<'b>> {
         let Op::Map(func @ (Func::Add | Func::Sub | Func::Mul | Func::Div)) = self.node.op else {

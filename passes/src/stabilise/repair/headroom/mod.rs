@@ -80,8 +80,10 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
             return operand;
         }
         let is_term = crowded_terms[id.index()];
-        let wanted =
-            excess(ranges[id]) <= limits[id.index()] && (is_term || needs_room(node, ranges[id]));
+        let rounding = cx.goal.target.rounding;
+        let is_allowed = excess(ranges[id]) <= limits[id.index()];
+        let wanted = is_allowed && (is_term || needs_room(node, ranges[id]))
+            || site.is_nudged_over(rounding);
         if (wanted || args.iter().any(|arg| arg.scale != 1.0))
             && let Some(shrunk) = site.shrink(builder, wanted)
             && shrunk.scale <= CEILING
@@ -91,7 +93,7 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         }
         let args: Vec<_> = args.iter().map(|arg| arg.at(1.0)).collect();
         let guarded = site
-            .guard_edge(&args, cx.goal.target.rounding)
+            .guard_edge(&args, rounding)
             .inspect(|_| cx.note(EDGE, node));
         Shrunk::whole(guarded.unwrap_or_else(|| builder.copy(node, &args)))
     };
