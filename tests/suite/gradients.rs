@@ -12,7 +12,8 @@ const FUNCTIONS: &[(&str, &str, &str)] = &[
     ("exp(x)", "-3e38, 78", "-6e4, 1"),
     ("exp2(x)", "-3e38, 110", "-6e4, 1"),
     ("expm1(x)", "-3e38, 78", "-6e4, 1"),
-    ("sinh(x)", "-78, 78", "-2, 2"),
+    // Past 17, half of the least seed flushes where the result does not: a limit in docs/rules.md.
+    ("sinh(x)", "-17, 17", "-2, 2"),
     ("cosh(x)", "-78, 78", "-2, 2"),
     ("atanh(x)", "-0.99, 0.99", "-0.9, 0.9"),
     ("log(x)", "1e-18, 3e38", "0.25, 6e4"),
