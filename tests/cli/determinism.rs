@@ -32,6 +32,15 @@ fn a_file_is_one_row() {
 }
 
 #[test]
+fn updates_drift_by_atomics_and_not_in_their_fixed_order() {
+    let folder = Folder::with_example("ordered_updates.graph");
+    let report = folder.actlow("determinism ordered_updates.graph --json", 0);
+    let report = report.json();
+    let cells = ["result", "unordered"].map(|key| &rows(&report)[0][key]);
+    assert_eq!(cells, ["identical", "drift"]);
+}
+
+#[test]
 fn an_error_is_spelled_out_and_exits_with_1() {
     let folder =
         Folder::with_graph("input x: i64[3]\ninput w: f32[5, 2]\noutput y = embedding(x, w)\n");
