@@ -33,6 +33,9 @@
 //! The default features build the command (`cli`), the reader of models (`onnx`) and the hosts for
 //! real devices (`wgpu`, `cuda`). A compiler that only lowers needs none of them.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod compile;
 pub mod determinism;
 mod diagnostic;

@@ -1,9 +1,9 @@
 //! `actlow bench`
 
-use crate::console::{Console, Outcome, Status, at_sizes, counted, table};
-use crate::npz;
-use crate::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
-use actlow::{Error, Timing};
+use crate::cli::console::{Console, Outcome, Status, at_sizes, counted, table};
+use crate::cli::npz;
+use crate::cli::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
+use crate::{Error, Timing};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             input.name
         ));
     }
-    let bench = actlow::bench(&graph, &target, args.form.form(), &device, given)?;
+    let bench = crate::bench(&graph, &target, args.form.form(), &device, given)?;
 
     let ratio = bench.timing.median_us / bench.copy.median_us;
     let rows = table(

@@ -1,10 +1,10 @@
 //! `actlow check`
 
-use crate::console::{Console, Outcome, Status, table};
-use crate::npz;
-use crate::options::{GraphFile, Targets};
-use crate::verdicts::Verdicts;
-use actlow::{Form, Level, Target, Verdict};
+use crate::cli::console::{Console, Outcome, Status, table};
+use crate::cli::npz;
+use crate::cli::options::{GraphFile, Targets};
+use crate::cli::verdicts::Verdicts;
+use crate::{Form, Level, Target, Verdict};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,13 +26,13 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         .map(|path| npz::read_all(path, &graph, console))
         .transpose()?;
     if let Some(inputs) = &inputs {
-        actlow::broken_promises(&graph, inputs)?
+        crate::broken_promises(&graph, inputs)?
             .iter()
             .for_each(|warning| console.say(warning));
     }
     let check = |target: &Target| match &inputs {
-        Some(inputs) => actlow::check_on(&graph, target, inputs),
-        None => actlow::check(&graph, target),
+        Some(inputs) => crate::check_on(&graph, target, inputs),
+        None => crate::check(&graph, target),
     };
     let targets = args.targets.all();
     let reports = targets.iter().map(check).collect::<Result<Vec<_>, _>>()?;

@@ -1,6 +1,6 @@
 //! What a command says: its report on standard output, and its diagnostics on standard error.
 
-use actlow::{Diagnostic, Error, Level, Origin, Source};
+use crate::{Diagnostic, Error, Level, Origin, Source};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value as Json, json};
 use std::cell::{OnceCell, RefCell};
@@ -47,7 +47,7 @@ impl Console {
 
     /// Reads the command's graph file.
     pub fn read(&self, path: &Path) -> Result<&str, Error> {
-        let text = crate::files::read_graph(path)?;
+        let text = crate::cli::files::read_graph(path)?;
         Ok(&self
             .file
             .get_or_init(|| (path.display().to_string(), text))
@@ -188,7 +188,7 @@ pub fn counted(count: usize, one: &str, many: &str) -> String {
 }
 
 /// ` at rows = 8, n = 3`, or nothing if no dimension is named.
-pub fn at_sizes(sizes: &actlow::Sizes) -> String {
+pub fn at_sizes(sizes: &crate::Sizes) -> String {
     let sizes: Vec<_> = sizes
         .iter()
         .map(|(name, size)| format!("{name} = {size}"))

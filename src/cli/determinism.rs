@@ -1,10 +1,10 @@
 //! `actlow determinism`
 
-use crate::console::{Console, Outcome, Status, counted, progress_bar, table};
-use crate::npz;
-use crate::options::{DeviceName, FormChoice, GraphFile, Targets};
-use actlow::Error;
-use actlow::determinism::{self, Case, Experiment, Row};
+use crate::Error;
+use crate::cli::console::{Console, Outcome, Status, counted, progress_bar, table};
+use crate::cli::npz;
+use crate::cli::options::{DeviceName, FormChoice, GraphFile, Targets};
+use crate::determinism::{self, Case, Experiment, Row};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 

@@ -1,10 +1,10 @@
 //! `actlow explain`
 
-use crate::console::{Console, Outcome, Status, at_sizes, counted, table};
-use crate::lower::budget_note;
-use crate::options::{GraphFile, Targets};
-use crate::verdicts::{self, Verdicts};
-use actlow::{Explanation, Form, Graph, KernelCost, Level, Target, ValueRange, text};
+use crate::cli::console::{Console, Outcome, Status, at_sizes, counted, table};
+use crate::cli::lower::budget_note;
+use crate::cli::options::{GraphFile, Targets};
+use crate::cli::verdicts::{self, Verdicts};
+use crate::{Explanation, Form, Graph, KernelCost, Level, Target, ValueRange, text};
 use serde_json::{Value as Json, json};
 
 #[derive(clap::Args)]
@@ -18,11 +18,11 @@ pub struct Args {
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
     let targets = args.targets.all();
-    let explain = |target| Ok((target, actlow::explain(&graph, target)?));
+    let explain = |target| Ok((target, crate::explain(&graph, target)?));
     let results = targets
         .iter()
         .map(explain)
-        .collect::<Result<Vec<_>, actlow::Error>>()?;
+        .collect::<Result<Vec<_>, crate::Error>>()?;
     let verdicts = Verdicts(
         results
             .iter()
@@ -96,7 +96,7 @@ fn brief(bound: f64) -> String {
 
 fn rules(explanation: &Explanation, console: &Console) -> String {
     let row =
-        |rewrite: &actlow::Rewrite| [console.line_and_column(rewrite.origin), rewrite.to_string()];
+        |rewrite: &crate::Rewrite| [console.line_and_column(rewrite.origin), rewrite.to_string()];
     match &explanation
         .lowered
         .rewrites

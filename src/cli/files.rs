@@ -1,6 +1,6 @@
 //! Reads graph files, and writes results whole or not at all.
 
-use actlow::Error;
+use crate::Error;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};

@@ -1,7 +1,7 @@
 //! `actlow fmt`
 
-use crate::console::{Console, Outcome, Status};
-use crate::files;
+use crate::cli::console::{Console, Outcome, Status};
+use crate::cli::files;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ pub struct Args {
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let source = console.read(&args.file)?;
-    let text = actlow::text::format(source)?;
+    let text = crate::text::format(source)?;
     if let Some(path) = &args.output {
         files::write(path, text.as_bytes())?;
     }

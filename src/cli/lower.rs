@@ -1,10 +1,10 @@
 //! `actlow lower`
 
-use crate::console::{Console, Outcome, Status, counted, table};
-use crate::files;
-use crate::options::{GraphFile, Targets};
-use crate::verdicts::{self, Verdicts};
-use actlow::{Diagnostic, Error, Form, Level, Lowered, Manifest, Options, Target, Verdict};
+use crate::cli::console::{Console, Outcome, Status, counted, table};
+use crate::cli::files;
+use crate::cli::options::{GraphFile, Targets};
+use crate::cli::verdicts::{self, Verdicts};
+use crate::{Diagnostic, Error, Form, Level, Lowered, Manifest, Options, Target, Verdict};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -42,7 +42,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
     let options = args.options();
     let targets = args.targets.all();
-    let lower = |target| Ok((target, actlow::lower_with(&graph, target, &options)?));
+    let lower = |target| Ok((target, crate::lower_with(&graph, target, &options)?));
     let results = targets
         .iter()
         .map(lower)

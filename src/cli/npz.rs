@@ -1,8 +1,8 @@
 //! Tensors in NumPy's `.npz` files.
 
-use crate::console::Console;
-use crate::files::{self, cannot};
-use actlow::{DType, Error, Graph, Origin, Tensor};
+use crate::cli::console::Console;
+use crate::cli::files::{self, cannot};
+use crate::{DType, Error, Graph, Origin, Tensor};
 use npyz::half::f16;
 use npyz::npz::{NpzArchive, file_name_from_array_name};
 use npyz::zip::{self, write::FileOptions};

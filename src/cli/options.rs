@@ -1,7 +1,7 @@
 //! The options that several commands share.
 
-use crate::console::{Console, Failure};
-use actlow::{Device, Error, Form, Graph, Target};
+use crate::cli::console::{Console, Failure};
+use crate::{Device, Error, Form, Graph, Target};
 use clap::builder::PossibleValuesParser;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -21,7 +21,7 @@ pub struct GraphFile {
 
 impl GraphFile {
     pub fn load(&self, console: &Console) -> Result<Graph, Error> {
-        let mut graph = actlow::text::parse(console.read(&self.file)?)?;
+        let mut graph = crate::text::parse(console.read(&self.file)?)?;
         self.promise(&mut graph)?;
         Ok(graph)
     }

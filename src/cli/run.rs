@@ -1,9 +1,9 @@
 //! `actlow run`
 
-use crate::console::{Console, Failure, Outcome, Status, table};
-use crate::npz;
-use crate::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
-use actlow::{Device, Diagnostic, Error, Form, Graph, Level, Tensor, reference};
+use crate::cli::console::{Console, Failure, Outcome, Status, table};
+use crate::cli::npz;
+use crate::cli::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
+use crate::{Device, Diagnostic, Error, Form, Graph, Level, Tensor, reference};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 
@@ -43,7 +43,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             return Err(error.with_help("give an .npz file with `--inputs`").into());
         }
     };
-    actlow::broken_promises(&graph, &inputs)?
+    crate::broken_promises(&graph, &inputs)?
         .iter()
         .for_each(|warning| console.say(warning));
     let (outputs, json) = match &device {
@@ -87,7 +87,7 @@ fn on_device(
     console: &Console,
 ) -> Result<(Vec<Tensor>, Json), Failure> {
     let (target, form) = (args.targets.for_device(device, console)?, args.form.form());
-    let mut run = actlow::run(graph, &target, form, device, inputs)?;
+    let mut run = crate::run(graph, &target, form, device, inputs)?;
     // A stable form may overflow on purpose, where the checker has shown that it is absorbed.
     run.faults
         .retain(|fault| fault.reaches_output || form == Form::AsWritten);

@@ -1,11 +1,11 @@
 //! `actlow stabilize`
 
-use crate::console::{Console, Outcome, Status, table};
-use crate::files;
-use crate::options::{GraphFile, Targets};
-use crate::verdicts::Verdicts;
-use actlow::text::Document;
-use actlow::{Form, Level, Replacement, Stabilized};
+use crate::cli::console::{Console, Outcome, Status, table};
+use crate::cli::files;
+use crate::cli::options::{GraphFile, Targets};
+use crate::cli::verdicts::Verdicts;
+use crate::text::Document;
+use crate::{Form, Level, Replacement, Stabilized};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -31,7 +31,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         replacements,
         reports,
         ..
-    } = actlow::stabilize(document.with_promises_of(&promised)?, &targets)?;
+    } = crate::stabilize(document.with_promises_of(&promised)?, &targets)?;
     files::write(&args.output, document.text().as_bytes())?;
 
     let console = console.about(&args.output, document.text());

@@ -1,10 +1,10 @@
 //! `actlow sweep`
 
-use crate::console::{Console, Failure, Outcome, Status, table};
-use crate::files;
-use crate::options::{DeviceName, FormChoice, GraphFile, Targets};
-use actlow::sweep::{Accuracy, Coverage, Example, Panel, Sweep};
-use actlow::{Device, Error, Form, Target};
+use crate::cli::console::{Console, Failure, Outcome, Status, table};
+use crate::cli::files;
+use crate::cli::options::{DeviceName, FormChoice, GraphFile, Targets};
+use crate::sweep::{Accuracy, Coverage, Example, Panel, Sweep};
+use crate::{Device, Error, Form, Target};
 
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
@@ -90,7 +90,7 @@ fn measure(
         .flat_map(|&form| targets.iter().map(move |target| (target, form)));
     let executables = subjects.map(|(target, form)| sweep.load(device, target, form));
     let executables = executables.collect::<Result<Vec<_>, _>>()?;
-    let bar = crate::console::progress_bar(sweep.batches());
+    let bar = crate::cli::console::progress_bar(sweep.batches());
     Ok(sweep.run(&executables, || bar.inc(1))?)
 }
 

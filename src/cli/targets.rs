@@ -1,7 +1,7 @@
 //! `actlow targets`
 
-use crate::console::{Console, Outcome, Status, table};
-use actlow::{Device, Target};
+use crate::cli::console::{Console, Outcome, Status, table};
+use crate::{Device, Target};
 use serde_json::{Value as Json, json};
 
 pub fn run(console: &Console) -> Outcome {

@@ -1,7 +1,7 @@
 //! The reports of several targets, as one.
 
-use crate::console::Console;
-use actlow::{Diagnostic, Form, Level, Report, Rewrite, SafeRange, Target, Verdict};
+use crate::cli::console::Console;
+use crate::{Diagnostic, Form, Level, Report, Rewrite, SafeRange, Target, Verdict};
 use serde_json::{Value as Json, json};
 
 /// A report for each target.

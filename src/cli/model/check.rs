@@ -1,9 +1,9 @@
 //! `actlow check model.onnx`
 
-use crate::check::Args;
-use crate::console::{Console, Outcome, Status, progress_bar, table};
-use actlow::model::{self, Finding, Report};
-use actlow::{Diagnostic, Level, Target, Verdict};
+use crate::cli::check::Args;
+use crate::cli::console::{Console, Outcome, Status, progress_bar, table};
+use crate::model::{self, Finding, Report};
+use crate::{Diagnostic, Level, Target, Verdict};
 use serde_json::{Value as Json, json};
 
 /// The most nodes that the text lists as needing f32.

@@ -1,11 +1,11 @@
 //! `actlow lower model.onnx`
 
-use crate::console::{Console, Outcome, Status, counted, table};
-use crate::files;
-use crate::lower::{Args, MANIFEST, kernel_files, pretty};
-use crate::verdicts::{self, Verdicts};
-use actlow::model::{self, Region};
-use actlow::{Diagnostic, Error, Form, Level, Manifest, Target, Verdict};
+use crate::cli::console::{Console, Outcome, Status, counted, table};
+use crate::cli::files;
+use crate::cli::lower::{Args, MANIFEST, kernel_files, pretty};
+use crate::cli::verdicts::{self, Verdicts};
+use crate::model::{self, Region};
+use crate::{Diagnostic, Error, Form, Level, Manifest, Target, Verdict};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -38,7 +38,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
                 Level::Warning
             },
         ) {
-            diagnostic.origin = actlow::Origin::default();
+            diagnostic.origin = crate::Origin::default();
             console.say(&diagnostic.with_note(format!(
                 "in the region `{}`, which starts at node `{}`",
                 region.name, region.uses[0].nodes[0]
@@ -120,7 +120,7 @@ fn region_files(
         files.extend(kernel_files(&folder.join(name), lowered)?);
         files.push((
             folder.join(name).join("region.graph"),
-            actlow::text::print(graph),
+            crate::text::print(graph),
         ));
         entries.push(json!({ "name": name, "manifest": format!("{name}/{MANIFEST}"), "verdict": lowered.report.verdict, "uses": uses }));
     }

@@ -5,13 +5,13 @@ mod lower;
 mod run;
 mod stabilize;
 
-use crate::Command;
-use crate::console::{Console, Outcome};
-use crate::files::cannot;
-use crate::npz;
-use crate::options::{Bounds, GraphFile};
-use actlow::model::Model;
-use actlow::{Diagnostic, Error, Level, Origin, Tensor};
+use crate::cli::Command;
+use crate::cli::console::{Console, Outcome};
+use crate::cli::files::cannot;
+use crate::cli::npz;
+use crate::cli::options::{Bounds, GraphFile};
+use crate::model::Model;
+use crate::{Diagnostic, Error, Level, Origin, Tensor};
 use std::fs;
 use std::path::Path;
 

@@ -1,11 +1,11 @@
 //! `actlow run model.onnx`
 
 use super::check::finding_json;
-use crate::console::{Console, Outcome};
-use crate::npz;
-use crate::run::{Args, report};
-use actlow::model::{self, Format, Output};
-use actlow::{Error, Level};
+use crate::cli::console::{Console, Outcome};
+use crate::cli::npz;
+use crate::cli::run::{Args, report};
+use crate::model::{self, Format, Output};
+use crate::{Error, Level};
 use serde_json::json;
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

@@ -2,11 +2,11 @@
 
 use super::check::Reports;
 use super::folder;
-use crate::console::{Console, Outcome, Status, counted};
-use crate::files::{self, cannot};
-use crate::stabilize::Args;
-use actlow::model::{self, Model, Replacement, Stabilized};
-use actlow::{Error, Level};
+use crate::cli::console::{Console, Outcome, Status, counted};
+use crate::cli::files::{self, cannot};
+use crate::cli::stabilize::Args;
+use crate::model::{self, Model, Replacement, Stabilized};
+use crate::{Error, Level};
 use serde_json::json;
 use std::fs;
 use std::path::Path;

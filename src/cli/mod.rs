@@ -1,4 +1,6 @@
 //! The `actlow` command. Only this part of actlow touches files.
+//!
+//! It is in the library so that the Python package can install it too.
 
 mod bench;
 mod check;
@@ -20,7 +22,7 @@ mod verdicts;
 
 use clap::Parser;
 use console::{Console, Outcome};
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 /// Lowers activations, softmax and reductions to GPU kernels that are proved not to overflow.
 #[derive(Parser)]
@@ -81,8 +83,9 @@ impl Command {
     }
 }
 
-fn main() -> ExitCode {
-    let status = match Cli::try_parse() {
+/// Runs the command on `words`, the first of which is its own name, and returns its exit status.
+pub fn main(words: &[OsString]) -> u8 {
+    let status = match Cli::try_parse_from(words) {
         Ok(Cli { command, json }) => {
             let console = Console::new(json);
             command
@@ -90,9 +93,9 @@ fn main() -> ExitCode {
                 .unwrap_or_else(|error| console.fail(&error))
         }
         Err(error) => {
-            let json = std::env::args_os().any(|word| word == "--json");
+            let json = words.iter().any(|word| word == "--json");
             Console::new(json).usage(&error)
         }
     };
-    ExitCode::from(status as u8)
+    status as u8
 }
