@@ -6,6 +6,7 @@ use serde_json::{Value as Json, json};
 use std::cell::{OnceCell, RefCell};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
+use std::rc::Rc;
 
 /// The exit status.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,20 +19,36 @@ pub enum Status {
 /// How a command ended.
 pub type Outcome = Result<Status, Failure>;
 
+/// The form of the JSON reports. Fields may be added within a version, and none changes or goes.
+const JSON_VERSION: u32 = 1;
+
 /// Why a command could not do its job.
-pub struct Failure(Box<Diagnostic>);
+pub struct Failure {
+    diagnostic: Box<Diagnostic>,
+    /// The console of the file that it points into, where that is not the command's own.
+    console: Option<Box<Console>>,
+}
 
 impl<T: Into<Diagnostic>> From<T> for Failure {
     fn from(error: T) -> Self {
-        Self(Box::new(error.into()))
+        Self {
+            diagnostic: Box::new(error.into()),
+            console: None,
+        }
     }
 }
 
-/// The two streams, and the graph file that diagnostics point into.
+/// The two streams, and the file that diagnostics point into.
 pub struct Console {
-    json: bool,
+    shared: Rc<Shared>,
     /// The path and the text.
     file: OnceCell<(String, String)>,
+}
+
+/// What the consoles of all a command's files have in common.
+#[derive(Default)]
+struct Shared {
+    json: bool,
     /// What has gone to standard error, for the JSON form.
     said: RefCell<Vec<Json>>,
 }
@@ -39,9 +56,19 @@ pub struct Console {
 impl Console {
     pub fn new(json: bool) -> Self {
         Self {
-            json,
+            shared: Rc::new(Shared {
+                json,
+                ..Shared::default()
+            }),
             file: OnceCell::new(),
-            said: RefCell::default(),
+        }
+    }
+
+    /// A console on the same streams, which has yet to read a file.
+    pub fn fork(&self) -> Self {
+        Self {
+            shared: self.shared.clone(),
+            file: OnceCell::new(),
         }
     }
 
@@ -58,7 +85,7 @@ impl Console {
     pub fn about(&self, path: &Path, text: &str) -> Self {
         Self {
             file: (path.display().to_string(), text.into()).into(),
-            ..Self::new(self.json)
+            ..self.fork()
         }
     }
 
@@ -73,15 +100,24 @@ impl Console {
 
     /// Shows a diagnostic that is not the report itself.
     pub fn say(&self, diagnostic: &Diagnostic) {
-        self.said
-            .borrow_mut()
-            .push(self.placed(diagnostic, diagnostic.origin));
+        self.shared.said.borrow_mut().push(self.json(diagnostic));
         // With no standard error there is nowhere left to complain.
         let _ = anstream::stderr().write_all(self.render(diagnostic).as_bytes());
     }
 
     pub fn note(&self, message: impl Into<String>) {
         self.say(&Diagnostic::new(Level::Note, message));
+    }
+
+    /// A diagnostic as text with no colour.
+    pub fn plain(&self, diagnostic: &Diagnostic) -> String {
+        diagnostic.render(self.source(), false)
+    }
+
+    fn json(&self, diagnostic: &Diagnostic) -> Json {
+        let mut json = self.placed(diagnostic, diagnostic.origin);
+        json["rendered"] = self.plain(diagnostic).into();
+        json
     }
 
     /// The JSON of `item`, with the place of `origin` added.
@@ -106,8 +142,9 @@ impl Console {
 
     /// Prints the report in the form that was asked for. `json` is an object.
     pub fn report(&self, text: &str, mut json: Json) -> Result<(), Error> {
-        json["diagnostics"] = self.said.take().into();
-        let report = if self.json {
+        json["version"] = JSON_VERSION.into();
+        json["diagnostics"] = self.shared.said.take().into();
+        let report = if self.shared.json {
             &format!("{json:#}\n")
         } else {
             text
@@ -125,11 +162,19 @@ impl Console {
         }
     }
 
-    pub fn fail(&self, Failure(error): &Failure) -> Status {
-        self.say(error);
-        let json = self.said.borrow_mut().pop();
+    /// Shows a failure, and returns its JSON.
+    pub fn complain(&self, failure: &Failure) -> Json {
+        let console = failure.console.as_deref().unwrap_or(self);
+        console.say(&failure.diagnostic);
+        console.json(&failure.diagnostic)
+    }
+
+    /// Ends the command with a failure as its report.
+    pub fn fail(&self, failure: &Failure) -> Status {
+        let json = self.complain(failure);
+        self.shared.said.borrow_mut().pop();
         let _ = self.report("", json!({ "error": json }));
-        match error.is_bad_index {
+        match failure.diagnostic.is_bad_index {
             true => Status::Finding,
             false => Status::Failure,
         }
@@ -147,7 +192,7 @@ impl Console {
             .next()
             .unwrap_or_default()
             .trim_start_matches("error: ");
-        let json = self.placed(&Diagnostic::new(Level::Error, message), Origin::default());
+        let json = self.json(&Diagnostic::new(Level::Error, message));
         let _ = self.report("", json!({ "error": json }));
         Status::Failure
     }

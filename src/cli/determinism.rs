@@ -3,20 +3,21 @@
 use crate::Error;
 use crate::cli::console::{Console, Outcome, Status, counted, progress_bar, table};
 use crate::cli::npz;
-use crate::cli::options::{DeviceName, FormChoice, GraphFile, Targets};
+use crate::cli::options::{DeviceName, FormChoice, Reading, Targets};
 use crate::determinism::{self, Case, Experiment, Row};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(
-    mut_arg("file", |file| file.required(false).help("The graph [default: the matrix of operators]")),
     mut_arg("ranges", |ranges| ranges.requires("file")),
     mut_arg("dims", |dims| dims.requires("file"))
 )]
 pub struct Args {
+    /// The graph [default: the matrix of operators]
+    file: Option<PathBuf>,
     #[command(flatten)]
-    graph: Option<GraphFile>,
+    reading: Reading,
     /// What to run on: sim, wgpu or cuda
     #[arg(long, default_value = "sim", hide_possible_values = true)]
     device: DeviceName,
@@ -69,12 +70,12 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
 }
 
 fn cases(args: &Args, console: &Console) -> Result<Vec<Case>, Error> {
-    if let Some(file) = &args.graph {
-        let graph = file.load(console)?;
+    if let Some(file) = &args.file {
+        let graph = args.reading.load(file, console)?;
         let inputs = args.inputs.as_ref();
         let given = inputs.map(|path| npz::read_some(path, &graph, console));
         let given = given.transpose()?.unwrap_or_default();
-        let name = file.file.display().to_string();
+        let name = file.display().to_string();
         return Ok(vec![Case::new(&name, graph, given)]);
     }
     let (mut cases, part) = (Case::matrix(), args.only.as_deref().unwrap_or_default());

@@ -53,7 +53,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         };
         report += &kernels(explanation);
         describe(&mut json["targets"][index], target, explanation, console);
-        budget_note(target, &explanation.lowered)
+        budget_note(target, explanation.lowered.exhausted)
             .iter()
             .for_each(|note| console.say(note));
     }

@@ -1,14 +1,13 @@
 //! `actlow lower`
 
 use crate::cli::console::{Console, Outcome, Status, counted, table};
+use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
 use crate::cli::files;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::{self, Verdicts};
-use crate::{Diagnostic, Error, Form, Level, Lowered, Manifest, Options, Target, Verdict};
+use crate::{Diagnostic, Error, Form, Level, Manifest, Options, Target, Verdict};
 use serde_json::json;
-use std::path::{Path, PathBuf};
-
-pub const MANIFEST: &str = "manifest.json";
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +22,8 @@ pub struct Args {
     #[arg(long)]
     pub require_proof: bool,
     /// What to write
-    #[arg(long, value_parser = ["kernel"], default_value = "kernel")]
-    emit: String,
+    #[arg(long, default_value = "kernel")]
+    pub emit: Emit,
     /// Let an output overwrite an input of the same type
     #[arg(long, value_name = "OUTPUT=INPUT", value_parser = pair)]
     in_place: Vec<(String, String)>,
@@ -42,7 +41,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
     let options = args.options();
     let targets = args.targets.all();
-    let lower = |target| Ok((target, crate::lower_with(&graph, target, &options)?));
+    let lower = |target| Ok((target, args.emit.emit(&graph, target, &options)?));
     let results = targets
         .iter()
         .map(lower)
@@ -63,7 +62,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let budgets = Diagnostic::merged(
         results
             .iter()
-            .map(|(target, lowered)| (*target, budget_note(target, lowered))),
+            .map(|(target, lowered)| (*target, budget_note(target, lowered.exhausted))),
     );
     verdicts
         .diagnostics(Form::Lowered, level)
@@ -78,10 +77,10 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     };
     files::write_all(&files)?;
 
-    let row = |(target, lowered): &(&Target, Lowered)| {
-        let kernels = counted(lowered.sources.len(), "kernel", "kernels");
+    let row = |(target, lowered): &(&Target, Emitted)| {
         let written = format!(
-            "{kernels} in {}",
+            "{} in {}",
+            lowered.summary,
             args.folder(target, results.len()).display()
         );
         let rewrites = counted(lowered.rewrites.len(), "rewrite", "rewrites");
@@ -113,7 +112,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
 }
 
 /// Says so if a budget ended the search.
-pub fn budget_note(target: &Target, lowered: &Lowered) -> Vec<Diagnostic> {
+pub fn budget_note(target: &Target, exhausted: bool) -> Vec<Diagnostic> {
     let note = Diagnostic::new(
         Level::Note,
         format!(
@@ -122,9 +121,7 @@ pub fn budget_note(target: &Target, lowered: &Lowered) -> Vec<Diagnostic> {
         ),
     );
     Vec::from_iter(
-        lowered
-            .exhausted
-            .then(|| note.with_note("the form found is right, but a better one may exist")),
+        exhausted.then(|| note.with_note("the form found is right, but a better one may exist")),
     )
 }
 
@@ -152,12 +149,16 @@ impl Args {
     }
 
     /// Each manifest comes after the files that it names.
-    fn files(&self, results: &[(&Target, Lowered)]) -> Result<Vec<(PathBuf, String)>, Error> {
+    fn files(&self, results: &[(&Target, Emitted)]) -> Result<Vec<(PathBuf, String)>, Error> {
         let mut files = Vec::new();
         for (target, lowered) in results {
-            files.extend(kernel_files(&self.folder(target, results.len()), lowered)?);
+            let folder = self.folder(target, results.len());
+            let inside = |(path, text): &(PathBuf, String)| (folder.join(path), text.clone());
+            files.extend(lowered.files.iter().map(inside));
         }
-        files.extend(self.index(&self.targets.all())?);
+        if files.iter().any(|(path, _)| path.ends_with(MANIFEST)) {
+            files.extend(self.index(&self.targets.all())?);
+        }
         Ok(files)
     }
 
@@ -169,18 +170,4 @@ impl Args {
         let index = pretty(&json!({ "version": Manifest::VERSION, "targets": entries }))?;
         Ok((targets.len() > 1).then(|| (self.output.join(MANIFEST), index)))
     }
-}
-
-/// The kernels, and then their manifest.
-pub fn kernel_files(folder: &Path, lowered: &Lowered) -> Result<Vec<(PathBuf, String)>, Error> {
-    let kernels = lowered.manifest.kernels.iter().zip(&lowered.sources);
-    let kernels = kernels.map(|(entry, text)| (folder.join(&entry.file), text.clone()));
-    Ok(kernels
-        .chain([(folder.join(MANIFEST), pretty(&lowered.manifest)?)])
-        .collect())
-}
-
-pub fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {
-    let text = serde_json::to_string_pretty(json).map_err(|error| Error::new(error.to_string()))?;
-    Ok(text + "\n")
 }

@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod console;
 mod determinism;
+mod emit;
 mod explain;
 mod files;
 mod fmt;

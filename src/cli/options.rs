@@ -3,14 +3,27 @@
 use crate::cli::console::{Console, Failure};
 use crate::{Device, Error, Form, Graph, Target};
 use clap::builder::PossibleValuesParser;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-/// A graph file, and the promises that the command line adds to it.
+/// A file, and how to read it.
 #[derive(clap::Args)]
 pub struct GraphFile {
     /// The .graph file, or for check, lower, run and stabilize an .onnx model
     pub file: PathBuf,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+impl GraphFile {
+    pub fn load(&self, console: &Console) -> Result<Graph, Error> {
+        self.reading.load(&self.file, console)
+    }
+}
+
+/// What the command line adds to a file.
+#[derive(Clone, clap::Args)]
+pub struct Reading {
     /// Promise that an input keeps to a range, in place of the file's promise
     #[arg(long = "range", value_name = "X=LO..HI")]
     pub ranges: Vec<Bounds<f64>>,
@@ -19,11 +32,17 @@ pub struct GraphFile {
     pub dims: Vec<Bounds<u64>>,
 }
 
-impl GraphFile {
-    pub fn load(&self, console: &Console) -> Result<Graph, Error> {
-        let mut graph = crate::text::parse(console.read(&self.file)?)?;
+impl Reading {
+    /// The graph in a file, with the command line's promises.
+    pub fn load(&self, path: &Path, console: &Console) -> Result<Graph, Error> {
+        let mut graph = self.parse(path, console)?;
         self.promise(&mut graph)?;
         Ok(graph)
+    }
+
+    /// The graph in a file, as it stands.
+    pub fn parse(&self, path: &Path, console: &Console) -> Result<Graph, Error> {
+        crate::text::parse(console.read(path)?)
     }
 
     pub fn promise(&self, graph: &mut Graph) -> Result<(), Error> {

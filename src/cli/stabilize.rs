@@ -24,7 +24,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let document = Document::parse(console.read(&args.graph.file)?)?;
     // The new forms rely on the command line's promises, so those go into the file.
     let mut promised = document.graph().clone();
-    args.graph.promise(&mut promised)?;
+    args.graph.reading.promise(&mut promised)?;
     let targets = args.targets.all();
     let Stabilized {
         document,

@@ -1,8 +1,9 @@
 //! `actlow lower model.onnx`
 
 use crate::cli::console::{Console, Outcome, Status, counted, table};
+use crate::cli::emit::{Emitted, MANIFEST, pretty};
 use crate::cli::files;
-use crate::cli::lower::{Args, MANIFEST, kernel_files, pretty};
+use crate::cli::lower::Args;
 use crate::cli::verdicts::{self, Verdicts};
 use crate::model::{self, Region};
 use crate::{Diagnostic, Error, Form, Level, Manifest, Target, Verdict};
@@ -117,7 +118,13 @@ fn region_files(
         ..
     } in regions
     {
-        files.extend(kernel_files(&folder.join(name), lowered)?);
+        let inside = |(path, text)| (folder.join(name).join::<PathBuf>(path), text);
+        files.extend(
+            Emitted::kernels(lowered.clone())?
+                .files
+                .into_iter()
+                .map(inside),
+        );
         files.push((
             folder.join(name).join("region.graph"),
             crate::text::print(graph),

@@ -37,10 +37,10 @@ fn load(file: &GraphFile) -> Result<Model, Error> {
     let bytes = fs::read(path).map_err(|error| cannot("read", path, error))?;
     let mut model = Model::read(bytes, |location| external_data(folder(path), location))
         .map_err(|error| cannot("read", path, error))?;
-    for Bounds { name, lo, hi } in &file.ranges {
+    for Bounds { name, lo, hi } in &file.reading.ranges {
         model.promise(name, *lo, *hi)?;
     }
-    for Bounds { name, lo, hi } in &file.dims {
+    for Bounds { name, lo, hi } in &file.reading.dims {
         model.promise_dim(name, *lo..=*hi)?;
     }
     Ok(model)

@@ -1,0 +1,62 @@
+//! What `lower` writes for one graph and one target.
+
+use crate::cli::console::counted;
+use crate::{Error, Graph, Lowered, Options, Report, Rewrite, Target};
+use std::path::PathBuf;
+
+pub const MANIFEST: &str = "manifest.json";
+
+/// The choices of `--emit`.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Emit {
+    /// Kernels, and a manifest that says how to launch them
+    Kernel,
+}
+
+/// The files for one target, and what is known of the code in them.
+pub struct Emitted {
+    pub report: Report,
+    #[expect(dead_code)]
+    pub stable: Graph,
+    pub rewrites: Vec<Rewrite>,
+    pub exhausted: bool,
+    /// By their paths inside the target's folder. A manifest comes after the files that it names.
+    pub files: Vec<(PathBuf, String)>,
+    /// What the files hold, such as `3 kernels`.
+    pub summary: String,
+}
+
+impl Emit {
+    pub fn emit(self, graph: &Graph, target: &Target, options: &Options) -> Result<Emitted, Error> {
+        match self {
+            Self::Kernel => Emitted::kernels(crate::lower_with(graph, target, options)?),
+        }
+    }
+}
+
+impl Emitted {
+    pub fn new(lowered: Lowered, files: Vec<(PathBuf, String)>, summary: String) -> Self {
+        Self {
+            report: lowered.report,
+            stable: lowered.stable,
+            rewrites: lowered.rewrites,
+            exhausted: lowered.exhausted,
+            files,
+            summary,
+        }
+    }
+
+    pub fn kernels(lowered: Lowered) -> Result<Self, Error> {
+        let kernels = lowered.manifest.kernels.iter().zip(&lowered.sources);
+        let kernels = kernels.map(|(entry, text)| (PathBuf::from(&entry.file), text.clone()));
+        let manifest = (MANIFEST.into(), pretty(&lowered.manifest)?);
+        let files = kernels.chain([manifest]).collect();
+        let summary = counted(lowered.sources.len(), "kernel", "kernels");
+        Ok(Self::new(lowered, files, summary))
+    }
+}
+
+pub fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {
+    let text = serde_json::to_string_pretty(json).map_err(|error| Error::new(error.to_string()))?;
+    Ok(text + "\n")
+}
