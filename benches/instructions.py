@@ -14,7 +14,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-CASES = Path(__file__).parent / "cases"
+import common
+
 ARCH = "sm_90"
 # 132 multiprocessors issue for 128 threads a cycle at 1.755 GHz, while a copy moves 3 TB/s.
 INSTRUCTIONS_A_BYTE = 132 * 128 * 1.755e9 / 3e12
@@ -72,13 +73,7 @@ def assemble(kernels: list[Kernel], folder: Path) -> dict[str, tuple[int, int]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("actlow", type=Path, help="the command")
-    parser.add_argument("--only", default="", help="a part of the names of the cases")
-    args = parser.parse_args()
-    cases = [case for case in sorted(CASES.glob("*.graph")) if args.only in case.stem]
-    if not cases:
-        parser.error(f"no case has `{args.only}` in its name")
+    args, cases = common.parse(argparse.ArgumentParser(description=__doc__), "cases")
 
     with tempfile.TemporaryDirectory() as name:
         folder, pairs = Path(name), []

@@ -5,17 +5,15 @@ The peers need a CUDA GPU, `torch` and `jax`. With `--device wgpu` only actlow a
 """
 
 import argparse
-import json
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-CASES = Path(__file__).parent / "cases"
-INPUT = re.compile(r"^input \w+: (\w+)(\[[\d, ]*\])", re.MULTILINE)
+import common
+
 # Below this a launch takes longer than its memory traffic, so the copy is no floor.
 LARGE_BYTES = 1 << 25
 
@@ -38,25 +36,20 @@ def shrunk(case: Path, factor: int, folder: Path) -> Path:
         return re.sub(batch, lambda it: str(max(1, int(it[0]) // factor)), declared[0])
 
     copy = folder / case.name
-    copy.write_text(INPUT.sub(shrink, case.read_text()))
+    copy.write_text(common.INPUT.sub(shrink, case.read_text()))
     return copy
 
 
-def measure(case: Path, actlow: Path, device: str, flags: list[str]) -> Result:
-    command = [actlow, "bench", case, "--device", device, "--json", *flags]
-    done = subprocess.run(
-        [str(word) for word in command], capture_output=True, check=True
-    )
-    report = json.loads(done.stdout)
+def measure(args: argparse.Namespace, case: Path) -> Result | None:
+    report = common.bench(args, case, *(["--subgroups"] if args.subgroups else []))
+    if report is None:
+        return None
     is_large = report["copy"]["bytes_moved"] >= LARGE_BYTES
     times: dict[str, float] = {}
-    if device == "cuda":
+    if args.device == "cuda":
         import peers
 
-        inputs = [
-            (dtype, json.loads(shape))
-            for dtype, shape in INPUT.findall(case.read_text())
-        ]
+        inputs = list(common.inputs(case).values())
         times = peers.measure(case.stem.split("-")[0], inputs, is_large)
     return Result(report["median_us"], report["copy"]["median_us"], times, is_large)
 
@@ -76,33 +69,23 @@ def summarise(results: list[Result]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("actlow", type=Path, help="the command, built with --release")
-    parser.add_argument("--device", choices=["cuda", "wgpu"], default="cuda")
-    parser.add_argument(
-        "--only", default="", help="a part of the names of the cases to run"
-    )
+    parser.add_argument("--device", choices=common.DEVICES, default="cuda")
     parser.add_argument(
         "--shrink", type=int, default=1, help="divide each batch, for a small device"
     )
     parser.add_argument("--subgroups", action="store_true", help="use them on wgpu")
-    args = parser.parse_args()
+    args, cases = common.parse(parser, "cases")
     if args.shrink < 1:
         parser.error("--shrink must be at least 1")
-    cases = [case for case in sorted(CASES.glob("*.graph")) if args.only in case.stem]
-    if not cases:
-        parser.error(f"no case has `{args.only}` in its name")
 
     columns = ["eager", "compiled", "xla"]
     print("case", *(f"{name}_us" for name in ["actlow", "copy", *columns]), sep="\t")
     results = []
     for case in cases:
-        try:
-            with tempfile.TemporaryDirectory() as folder:
-                graph = shrunk(case, args.shrink, Path(folder))
-                flags = ["--subgroups"] if args.subgroups else []
-                result = measure(graph, args.actlow, args.device, flags)
-        except subprocess.CalledProcessError as failure:
-            print(f"{case.stem}: {failure.stderr.decode().strip()}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as folder:
+            result = measure(args, shrunk(case, args.shrink, Path(folder)))
+        if result is None:
+            print(f"{case.stem} did not run", file=sys.stderr)
             continue
         results.append(result)
         times = [result.actlow, result.copy, *map(result.peers.get, columns)]

@@ -7,21 +7,16 @@ and `torch`. With `--device wgpu` only actlow runs. Either way the indices need 
 
 import argparse
 import importlib
-import json
-import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# Imported by name, so that this file type-checks where it is not installed.
-numpy: Any = importlib.import_module("numpy")
+import common
+import numpy
 
-CASES = Path(__file__).parent / "training"
-INPUT = re.compile(r"^input (\w+): \w+(\[[\d, ]*\])", re.MULTILINE)
 COLUMNS = ["actlow", "eager", "compiled", "deterministic"]
 SAMPLES = 11
 CALLS_A_SAMPLE = 4
@@ -44,14 +39,12 @@ def integers(case: Path, shapes: Shapes) -> Arrays:
     return arrays
 
 
-def time_actlow(actlow: Path, device: str, case: Path, arrays: Arrays) -> float:
+def time_actlow(args: argparse.Namespace, case: Path, arrays: Arrays) -> float | None:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "integers.npz"
         numpy.savez(data, **arrays)
-        command = [actlow, "bench", case, "--device", device, "--json"]
-        command += ["--inputs", data] if arrays else []
-        done = subprocess.run(list(map(str, command)), capture_output=True, check=True)
-    return float(json.loads(done.stdout)["median_us"])
+        report = common.bench(args, case, *(["--inputs", str(data)] if arrays else []))
+    return None if report is None else float(report["median_us"])
 
 
 def torch_op(torch: Any, name: str) -> Callable[..., Any]:
@@ -103,29 +96,21 @@ def time_torch(case: Path, shapes: Shapes, arrays: Arrays) -> list[float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("actlow", type=Path, help="the command, built with --release")
-    parser.add_argument("--device", choices=["cuda", "wgpu"], default="cuda")
-    parser.add_argument(
-        "--only", default="", help="a part of the names of the cases to run"
-    )
-    args = parser.parse_args()
-    cases = [case for case in sorted(CASES.glob("*.graph")) if args.only in case.stem]
-    if not cases:
-        parser.error(f"no case has `{args.only}` in its name")
+    parser.add_argument("--device", choices=common.DEVICES, default="cuda")
+    args, cases = common.parse(parser, "training")
 
     columns = COLUMNS if args.device == "cuda" else COLUMNS[:1]
     print("case", *(f"{name}_us" for name in columns), sep="\t")
     failed = False
     for case in cases:
-        declared = INPUT.findall(case.read_text())
-        shapes = {name: json.loads(shape) for name, shape in declared}
+        shapes = {name: shape for name, (_, shape) in common.inputs(case).items()}
         arrays = integers(case, shapes)
-        try:
-            times = [time_actlow(args.actlow, args.device, case, arrays)]
-        except subprocess.CalledProcessError as failure:
-            print(f"{case.stem}: {failure.stderr.decode().strip()}", file=sys.stderr)
+        own = time_actlow(args, case, arrays)
+        if own is None:
+            print(f"{case.stem} did not run", file=sys.stderr)
             failed = True
             continue
+        times = [own]
         if args.device == "cuda":
             times += time_torch(case, shapes, arrays)
         print(case.stem, *(f"{time:.1f}" for time in times), sep="\t", flush=True)
