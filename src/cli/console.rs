@@ -1,11 +1,13 @@
 //! What a command says: its report on standard output, and its diagnostics on standard error.
 
+use crate::cli::call::Caller;
+use crate::cli::files;
 use crate::{Diagnostic, Error, Level, Origin, Source};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value as Json, json};
 use std::cell::{OnceCell, RefCell};
 use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// The exit status.
@@ -51,17 +53,34 @@ struct Shared {
     json: bool,
     /// What has gone to standard error, for the JSON form.
     said: RefCell<Vec<Json>>,
+    /// Who takes the place of the streams, and of some files.
+    caller: Option<Rc<Caller>>,
 }
 
 impl Console {
     pub fn new(json: bool) -> Self {
+        Self::with(Shared {
+            json,
+            ..Shared::default()
+        })
+    }
+
+    pub fn for_caller(caller: Rc<Caller>) -> Self {
+        Self::with(Shared {
+            caller: Some(caller),
+            ..Shared::default()
+        })
+    }
+
+    fn with(shared: Shared) -> Self {
         Self {
-            shared: Rc::new(Shared {
-                json,
-                ..Shared::default()
-            }),
+            shared: Rc::new(shared),
             file: OnceCell::new(),
         }
+    }
+
+    pub fn caller(&self) -> Option<&Caller> {
+        self.shared.caller.as_deref()
     }
 
     /// A console on the same streams, which has yet to read a file.
@@ -74,11 +93,39 @@ impl Console {
 
     /// Reads the command's graph file.
     pub fn read(&self, path: &Path) -> Result<&str, Error> {
-        let text = crate::cli::files::read_graph(path)?;
+        let given = self.caller().and_then(|it| it.given.texts.get(path));
+        let text = given.map_or_else(|| files::read_graph(path), |text| Ok(text.clone()))?;
         Ok(&self
             .file
             .get_or_init(|| (path.display().to_string(), text))
             .1)
+    }
+
+    /// Writes a result that is one file.
+    pub fn write(&self, path: &Path, contents: &[u8]) -> Result<(), Error> {
+        match self.hand_over(&[(path.into(), contents)]) {
+            true => files::write(path, contents),
+            false => Ok(()),
+        }
+    }
+
+    /// Writes a result that is several files.
+    pub fn write_all(&self, all: &[(PathBuf, impl AsRef<[u8]>)]) -> Result<(), Error> {
+        match self.hand_over(all) {
+            true => files::write_all(all),
+            false => Ok(()),
+        }
+    }
+
+    /// Gives any caller its copy, and says whether the disk gets one too.
+    fn hand_over(&self, all: &[(PathBuf, impl AsRef<[u8]>)]) -> bool {
+        self.caller().is_none_or(|Caller { given, reply }| {
+            let copies = all
+                .iter()
+                .map(|(path, it)| (path.clone(), it.as_ref().into()));
+            reply.borrow_mut().files.extend(copies);
+            given.writes
+        })
     }
 
     /// A console whose diagnostics point into another file.
@@ -101,8 +148,10 @@ impl Console {
     /// Shows a diagnostic that is not the report itself.
     pub fn say(&self, diagnostic: &Diagnostic) {
         self.shared.said.borrow_mut().push(self.json(diagnostic));
-        // With no standard error there is nowhere left to complain.
-        let _ = anstream::stderr().write_all(self.render(diagnostic).as_bytes());
+        if self.caller().is_none() {
+            // With no standard error there is nowhere left to complain.
+            let _ = anstream::stderr().write_all(self.render(diagnostic).as_bytes());
+        }
     }
 
     pub fn note(&self, message: impl Into<String>) {
@@ -144,6 +193,11 @@ impl Console {
     pub fn report(&self, text: &str, mut json: Json) -> Result<(), Error> {
         json["version"] = JSON_VERSION.into();
         json["diagnostics"] = self.shared.said.take().into();
+        if let Some(caller) = self.caller() {
+            let mut reply = caller.reply.borrow_mut();
+            (reply.text, reply.json) = (anstream::adapter::strip_str(text).to_string(), json);
+            return Ok(());
+        }
         let report = if self.shared.json {
             &format!("{json:#}\n")
         } else {
@@ -182,7 +236,9 @@ impl Console {
 
     /// Shows the help, the version or a wrong call, in clap's words.
     pub fn usage(&self, error: &clap::Error) -> Status {
-        let _ = error.print();
+        if self.caller().is_none() {
+            let _ = error.print();
+        }
         if !error.use_stderr() {
             return Status::Success;
         }

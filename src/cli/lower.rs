@@ -2,7 +2,6 @@
 
 use crate::cli::console::{Console, Outcome, Status, counted, table};
 use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
-use crate::cli::files;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::{self, Verdicts};
 use crate::{Diagnostic, Error, Form, Level, Manifest, Options, Target, Verdict};
@@ -75,7 +74,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     } else {
         args.files(&results)?
     };
-    files::write_all(&files)?;
+    console.write_all(&files)?;
 
     let row = |(target, lowered): &(&Target, Emitted)| {
         let written = format!(

@@ -3,6 +3,7 @@
 //! It is in the library so that the Python package can install it too.
 
 mod bench;
+mod call;
 mod check;
 mod console;
 mod determinism;
@@ -21,8 +22,10 @@ mod sweep;
 mod targets;
 mod verdicts;
 
+pub use call::{Given, Reply, call};
+
 use clap::Parser;
-use console::{Console, Outcome};
+use console::{Console, Outcome, Status};
 use std::ffi::OsString;
 
 /// Lowers activations, softmax and reductions to GPU kernels that are proved not to overflow.
@@ -86,17 +89,21 @@ impl Command {
 
 /// Runs the command on `words`, the first of which is its own name, and returns its exit status.
 pub fn main(words: &[OsString]) -> u8 {
-    let status = match Cli::try_parse_from(words) {
+    run(words, Console::new) as u8
+}
+
+/// `console` is told whether the words ask for JSON.
+fn run(words: &[OsString], console: impl FnOnce(bool) -> Console) -> Status {
+    match Cli::try_parse_from(words) {
         Ok(Cli { command, json }) => {
-            let console = Console::new(json);
+            let console = console(json);
             command
                 .run(&console)
                 .unwrap_or_else(|error| console.fail(&error))
         }
         Err(error) => {
             let json = words.iter().any(|word| word == "--json");
-            Console::new(json).usage(&error)
+            console(json).usage(&error)
         }
-    };
-    status as u8
+    }
 }

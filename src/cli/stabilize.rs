@@ -1,7 +1,6 @@
 //! `actlow stabilize`
 
 use crate::cli::console::{Console, Outcome, Status, table};
-use crate::cli::files;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::Verdicts;
 use crate::text::Document;
@@ -32,7 +31,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         reports,
         ..
     } = crate::stabilize(document.with_promises_of(&promised)?, &targets)?;
-    files::write(&args.output, document.text().as_bytes())?;
+    console.write(&args.output, document.text().as_bytes())?;
 
     let console = console.about(&args.output, document.text());
     let verdicts = Verdicts(targets.iter().zip(&reports).collect());

@@ -2,7 +2,6 @@
 
 use crate::cli::console::{Console, Outcome, Status, counted, table};
 use crate::cli::emit::{Emitted, MANIFEST, pretty};
-use crate::cli::files;
 use crate::cli::lower::Args;
 use crate::cli::verdicts::{self, Verdicts};
 use crate::model::{self, Region};
@@ -57,7 +56,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         }
         files.extend(args.index(&targets)?);
     }
-    files::write_all(&files)?;
+    console.write_all(&files)?;
 
     let row = |(target, region): &(&Target, &Region)| {
         [

@@ -3,7 +3,7 @@
 use super::check::Reports;
 use super::folder;
 use crate::cli::console::{Console, Outcome, Status, counted};
-use crate::cli::files::{self, cannot};
+use crate::cli::files::cannot;
 use crate::cli::stabilize::Args;
 use crate::model::{self, Model, Replacement, Stabilized};
 use crate::{Error, Level};
@@ -20,7 +20,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         ..
     } = model::stabilize(&original, &targets)?;
     let reports = model::check(&model, &targets, None, |_, _| {})?;
-    write(&model, &args.output)?;
+    write(&model, &args.output, console)?;
 
     let reports = Reports(targets.iter().zip(&reports).collect());
     reports
@@ -54,7 +54,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
 }
 
 /// Writes the model, and beside it each file of external data that is not there yet.
-fn write(model: &Model, path: &Path) -> Result<(), Error> {
+fn write(model: &Model, path: &Path, console: &Console) -> Result<(), Error> {
     let mut all = Vec::new();
     for (location, contents) in model.external_data() {
         let copy = folder(path).join(location);
@@ -78,8 +78,8 @@ fn write(model: &Model, path: &Path) -> Result<(), Error> {
     }
     let bytes = model.to_bytes();
     if all.is_empty() {
-        return files::write(path, &bytes);
+        return console.write(path, &bytes);
     }
     all.push((path.into(), &bytes));
-    files::write_all(&all)
+    console.write_all(&all)
 }
