@@ -1,7 +1,7 @@
 //! `actlow bench`
 
+use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome, Status, at_sizes, counted, table};
-use crate::cli::npz;
 use crate::cli::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
 use crate::{Error, Timing};
 use serde_json::json;
@@ -14,8 +14,8 @@ pub struct Args {
     /// What to time it on: wgpu or cuda
     #[arg(long, hide_possible_values = true)]
     device: DeviceName,
-    /// An .npz with arrays for some inputs; the others are drawn from a normal distribution
-    #[arg(long, value_name = "NPZ")]
+    /// An .npz, .npy or .safetensors with arrays for some inputs; the others are drawn from a normal distribution
+    #[arg(long, value_name = "ARRAYS")]
     inputs: Option<PathBuf>,
     #[command(flatten)]
     targets: Targets,
@@ -39,7 +39,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let given = args
         .inputs
         .as_ref()
-        .map(|path| npz::read_some(path, &graph, console))
+        .map(|path| arrays::read_some(path, &graph, console))
         .transpose()?;
     let given = given.unwrap_or_default();
     for (input, _) in graph

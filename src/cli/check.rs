@@ -1,7 +1,7 @@
 //! `actlow check`
 
+use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome, Status, table};
-use crate::cli::npz;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::Verdicts;
 use crate::{Form, Level, Target, Verdict};
@@ -13,8 +13,8 @@ pub struct Args {
     pub graph: GraphFile,
     #[command(flatten)]
     pub targets: Targets,
-    /// Real data to try as well: an .npz with an array for each input
-    #[arg(long, value_name = "NPZ")]
+    /// Real data to try as well: an .npz, .npy or .safetensors with an array for each input
+    #[arg(long, value_name = "ARRAYS")]
     pub inputs: Option<PathBuf>,
 }
 
@@ -23,7 +23,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let inputs = args
         .inputs
         .as_ref()
-        .map(|path| npz::read_all(path, &graph, console))
+        .map(|path| arrays::read_all(path, &graph, console))
         .transpose()?;
     if let Some(inputs) = &inputs {
         crate::broken_promises(&graph, inputs)?

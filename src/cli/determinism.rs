@@ -1,8 +1,8 @@
 //! `actlow determinism`
 
 use crate::Error;
+use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome, Status, counted, progress_bar, table};
-use crate::cli::npz;
 use crate::cli::options::{DeviceName, FormChoice, Reading, Targets};
 use crate::determinism::{self, Case, Experiment, Row};
 use serde_json::{Value as Json, json};
@@ -27,8 +27,8 @@ pub struct Args {
     /// Chooses the inputs, and the orders in which the simulator runs groups and threads
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// An .npz with arrays for some inputs; the others are drawn
-    #[arg(long, value_name = "NPZ", requires = "file")]
+    /// An .npz, .npy or .safetensors with arrays for some inputs; the others are drawn
+    #[arg(long, value_name = "ARRAYS", requires = "file")]
     inputs: Option<PathBuf>,
     /// Only the operators of the matrix whose names hold this
     #[arg(long, value_name = "TEXT", conflicts_with = "file")]
@@ -73,7 +73,7 @@ fn cases(args: &Args, console: &Console) -> Result<Vec<Case>, Error> {
     if let Some(file) = &args.file {
         let graph = args.reading.load(file, console)?;
         let inputs = args.inputs.as_ref();
-        let given = inputs.map(|path| npz::read_some(path, &graph, console));
+        let given = inputs.map(|path| arrays::read_some(path, &graph, console));
         let given = given.transpose()?.unwrap_or_default();
         let name = file.display().to_string();
         return Ok(vec![Case::new(&name, graph, given)]);

@@ -2,9 +2,12 @@
 
 use crate::Error;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+
+/// The most bytes in a graph file.
+const MAX_GRAPH: u64 = 8 << 20;
 
 pub fn read_graph(path: &Path) -> Result<String, Error> {
     let (cause, help) = match path.extension().and_then(|extension| extension.to_str()) {
@@ -20,9 +23,37 @@ pub fn read_graph(path: &Path) -> Result<String, Error> {
             ".mlir files are not supported",
             "write the computation as a .graph file",
         ),
-        _ => return fs::read_to_string(path).map_err(|error| cannot("read", path, error)),
+        _ => return read_text(path, MAX_GRAPH),
     };
     Err(cannot("read", path, cause).with_help(help))
+}
+
+/// The text of a file of at most `limit` bytes.
+pub fn read_text(path: &Path, limit: u64) -> Result<String, Error> {
+    let bytes = read(path, limit).map_err(|error| cannot("read", path, error))?;
+    String::from_utf8(bytes).map_err(|error| {
+        let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = before.split(|&byte| byte == b'\n').count();
+        cannot("read", path, format!("line {line} is not valid UTF-8"))
+            .with_help("save the file as UTF-8")
+    })
+}
+
+/// The contents of a file of at most `limit` bytes, which is a whole number of MiB.
+pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (fs::File::open(path)?, Vec::new());
+    let size = file.metadata()?.len();
+    if size <= limit {
+        bytes.try_reserve_exact(size as usize)?;
+        // A pipe or a device does not tell its size.
+        if file.take(limit + 1).read_to_end(&mut bytes)? as u64 <= limit {
+            return Ok(bytes);
+        }
+    }
+    Err(io::Error::other(match limit >> 20 {
+        mebibytes @ ..1024 => format!("it is larger than the limit of {mebibytes} MiB"),
+        mebibytes => format!("it is larger than the limit of {} GiB", mebibytes >> 10),
+    }))
 }
 
 pub fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {

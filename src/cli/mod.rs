@@ -2,6 +2,7 @@
 //!
 //! It is in the library so that the Python package can install it too.
 
+mod arrays;
 mod bench;
 mod call;
 mod check;
@@ -14,7 +15,6 @@ mod fmt;
 mod lower;
 #[cfg(feature = "onnx")]
 mod model;
-mod npz;
 mod options;
 mod run;
 mod stabilize;

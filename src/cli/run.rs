@@ -1,7 +1,7 @@
 //! `actlow run`
 
+use crate::cli::arrays;
 use crate::cli::console::{Console, Failure, Outcome, Status, table};
-use crate::cli::npz;
 use crate::cli::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
 use crate::{Device, Diagnostic, Error, Form, Graph, Level, Tensor, reference};
 use serde_json::{Value as Json, json};
@@ -11,11 +11,11 @@ use std::path::PathBuf;
 pub struct Args {
     #[command(flatten)]
     pub graph: GraphFile,
-    /// An .npz with an array for each input
-    #[arg(long, value_name = "NPZ")]
+    /// An .npz, .npy or .safetensors with an array for each input
+    #[arg(long, value_name = "ARRAYS")]
     pub inputs: Option<PathBuf>,
-    /// The .npz to write, with an array for each output
-    #[arg(short, long, value_name = "NPZ")]
+    /// The .npz, .npy or .safetensors to write, with an array for each output
+    #[arg(short, long, value_name = "ARRAYS")]
     pub output: PathBuf,
     /// What computes it
     #[arg(long, default_value = "sim")]
@@ -35,12 +35,14 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
     let device = args.subgroups.on(args.device.open(args.habits)?)?;
     let inputs = match (&args.inputs, graph.inputs().first()) {
-        (Some(path), _) => npz::read_all(path, &graph, console)?,
+        (Some(path), _) => arrays::read_all(path, &graph, console)?,
         (None, None) => Vec::new(),
         (None, Some(input)) => {
             let error = Error::new(format!("there is no data for `{}`", input.name))
                 .at(graph[input.node].origin);
-            return Err(error.with_help("give an .npz file with `--inputs`").into());
+            return Err(error
+                .with_help("give an .npz, .npy or .safetensors file with `--inputs`")
+                .into());
         }
     };
     crate::broken_promises(&graph, &inputs)?
@@ -50,7 +52,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         Some(device) => on_device(args, device, &graph, &inputs, console)?,
         None => on_reference(args, &graph, &inputs, console)?,
     };
-    npz::write(&args.output, &graph, &outputs)?;
+    arrays::write(&args.output, &graph, &outputs)?;
     let names = graph.outputs().iter().map(|output| output.name.as_str());
     report(names.zip(&outputs), json, console)
 }

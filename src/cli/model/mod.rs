@@ -6,9 +6,9 @@ mod run;
 mod stabilize;
 
 use crate::cli::Command;
+use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome};
 use crate::cli::files::cannot;
-use crate::cli::npz;
 use crate::cli::options::{Bounds, GraphFile};
 use crate::model::Model;
 use crate::{Diagnostic, Error, Level, Origin, Tensor};
@@ -70,11 +70,12 @@ fn external_data(folder: &Path, location: &str) -> Result<Vec<u8>, Error> {
 
 /// The data for every input of `model`, in the order declared.
 fn read_inputs(path: &Path, model: &Model, console: &Console) -> Result<Vec<Tensor>, Error> {
-    let wanted = model
-        .inputs()
-        .iter()
-        .map(|input| (input.name.as_str(), input.format.dtype(), Origin::default()));
-    let tensors = npz::read_named(path, wanted, console)?;
+    let wanted = model.inputs().iter().map(|input| arrays::Wanted {
+        name: &input.name,
+        element: run::element(input.format),
+        origin: Origin::default(),
+    });
+    let tensors = arrays::read_named(path, &Vec::from_iter(wanted), console)?;
     for (input, tensor) in model.inputs().iter().zip(&tensors) {
         if let Some(value) = tensor
             .values()

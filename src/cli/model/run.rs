@@ -1,10 +1,10 @@
 //! `actlow run model.onnx`
 
 use super::check::finding_json;
+use crate::cli::arrays::{self, Array, Element};
 use crate::cli::console::{Console, Outcome};
-use crate::cli::npz;
 use crate::cli::run::{Args, report};
-use crate::model::{self, Format, Output};
+use crate::model::{self, Format};
 use crate::{Error, Level};
 use serde_json::json;
 
@@ -16,7 +16,9 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         (None, None) => Vec::new(),
         (None, Some(input)) => {
             let error = Error::new(format!("there is no data for `{}`", input.name));
-            return Err(error.with_help("give an .npz file with `--inputs`").into());
+            return Err(error
+                .with_help("give an .npz, .npy or .safetensors file with `--inputs`")
+                .into());
         }
     };
     let (outputs, json) = match &device {
@@ -41,12 +43,11 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             )
         }
     };
-    npz::write_named(
-        &args.output,
-        outputs
-            .iter()
-            .map(|output| (output.name.as_str(), encode(output))),
-    )?;
+    let stored = outputs.iter().map(|output| {
+        let array = Array::narrowed(&output.tensor, element(output.format));
+        (output.name.as_str(), array)
+    });
+    arrays::write_named(&args.output, stored.collect())?;
     report(
         outputs
             .iter()
@@ -56,20 +57,10 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     )
 }
 
-/// Narrow integers go back to their own width.
-fn encode(Output { format, tensor, .. }: &Output) -> std::io::Result<Vec<u8>> {
-    let (kind, width) = match format {
-        Format::Plain(_) => return npz::encode(tensor),
-        Format::Signed(_) => ("<i", format.bits().div_ceil(8)),
-        Format::Unsigned(_) => ("<u", format.bits().div_ceil(8)),
-    };
-    let bytes = tensor
-        .bytes()
-        .chunks(tensor.dtype().bytes())
-        .flat_map(|word| &word[..width]);
-    npz::npy(
-        &format!("{kind}{width}"),
-        tensor.shape(),
-        &Vec::from_iter(bytes.copied()),
-    )
+pub fn element(format: Format) -> Element {
+    match format {
+        Format::Plain(dtype) => dtype.into(),
+        Format::Signed(bits) => Element::Signed(bits),
+        Format::Unsigned(bits) => Element::Unsigned(bits),
+    }
 }
