@@ -52,7 +52,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         Some(device) => on_device(args, device, &graph, &inputs, console)?,
         None => on_reference(args, &graph, &inputs, console)?,
     };
-    arrays::write(&args.output, &graph, &outputs)?;
+    arrays::write(&args.output, &graph, &outputs, console)?;
     let names = graph.outputs().iter().map(|output| output.name.as_str());
     report(names.zip(&outputs), json, console)
 }

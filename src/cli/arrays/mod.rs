@@ -8,7 +8,7 @@ mod safetensors;
 pub use array::{Array, Element};
 
 use crate::cli::console::Console;
-use crate::cli::files::{self, cannot};
+use crate::cli::files::cannot;
 use crate::{Error, Graph, Origin, Tensor};
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -74,13 +74,26 @@ pub fn read_some(
 }
 
 /// Writes each output under its name.
-pub fn write(path: &Path, graph: &Graph, outputs: &[Tensor]) -> Result<(), Error> {
+pub fn write(
+    path: &Path,
+    graph: &Graph,
+    outputs: &[Tensor],
+    console: &Console,
+) -> Result<(), Error> {
     let names = graph.outputs().iter().map(|output| output.name.as_str());
-    write_named(path, names.zip(outputs.iter().map(Array::from)).collect())
+    write_named(
+        path,
+        names.zip(outputs.iter().map(Array::from)).collect(),
+        console,
+    )
 }
 
 /// Writes each array under its name, in the kind of file that the extension asks for.
-pub fn write_named(path: &Path, mut arrays: Vec<(&str, Array)>) -> Result<(), Error> {
+pub fn write_named(
+    path: &Path,
+    mut arrays: Vec<(&str, Array)>,
+    console: &Console,
+) -> Result<(), Error> {
     // A model may list one tensor as two outputs.
     let mut names = BTreeSet::new();
     arrays.retain(|&(name, _)| names.insert(name));
@@ -93,7 +106,7 @@ pub fn write_named(path: &Path, mut arrays: Vec<(&str, Array)>) -> Result<(), Er
             return Err(cannot("write", path, cause).with_help(FOR_SEVERAL));
         }
     };
-    files::write(
+    console.write(
         path,
         &contents.map_err(|error| cannot("write", path, error))?,
     )
@@ -132,12 +145,24 @@ impl Container {
 /// Turns the arrays of one file into inputs.
 struct Reader<'a> {
     path: &'a Path,
-    source: Box<dyn Source>,
+    source: Box<dyn Source + 'a>,
     console: &'a Console,
 }
 
 impl<'a> Reader<'a> {
     fn open(path: &'a Path, inputs: &[Wanted<'_>], console: &'a Console) -> Result<Self, Error> {
+        let source: Box<dyn Source + 'a> = match console.caller() {
+            Some(caller) => Box::new(&caller.given.arrays),
+            None => Self::open_file(path, inputs)?,
+        };
+        Ok(Self {
+            path,
+            source,
+            console,
+        })
+    }
+
+    fn open_file(path: &Path, inputs: &[Wanted<'_>]) -> Result<Box<dyn Source>, Error> {
         let file = File::open(path).map_err(|error| cannot("read", path, error))?;
         let (file, container) = (BufReader::new(file), Container::of(path));
         let source = match container {
@@ -152,16 +177,11 @@ impl<'a> Reader<'a> {
                 ),
             },
         };
-        let source = source.map_err(|error| {
+        source.map_err(|error| {
             let recipe = container.recipe(inputs.first().map_or("x", |input| input.name));
             cannot("read", path, error).with_help(format!(
                 "an .npz, .npy or .safetensors file is told by its extension; `{recipe}` writes this kind"
             ))
-        })?;
-        Ok(Self {
-            path,
-            source,
-            console,
         })
     }
 
@@ -190,6 +210,7 @@ impl<'a> Reader<'a> {
             count => format!("`{shown}` and {} more", count - MOST_SHOWN),
         };
         error.at(origin).with_help(match Container::of(self.path) {
+            _ if self.console.caller().is_some() => format!("it holds {holds}"),
             Container::Npy => format!("an .npy file holds one array; {FOR_SEVERAL}"),
             other => format!("it holds {holds}; name one with `{}`", other.recipe(name)),
         })

@@ -4,6 +4,7 @@ use super::{Array, Element, Source};
 use crate::DType;
 use npyz::{Endianness, TypeChar, TypeStr, WriterBuilder};
 use py_literal::Value;
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 /// NumPy's own limit on the bytes of a header.
@@ -29,6 +30,17 @@ impl Source for Only {
 
     fn array(&mut self, name: &str) -> io::Result<Option<Array>> {
         Ok(self.array.take_if(|_| name == self.name))
+    }
+}
+
+/// Files in memory, by name.
+impl Source for &BTreeMap<String, Vec<u8>> {
+    fn names(&self) -> Vec<String> {
+        self.keys().cloned().collect()
+    }
+
+    fn array(&mut self, name: &str) -> io::Result<Option<Array>> {
+        self.get(name).map(|file| read(&file[..])).transpose()
     }
 }
 

@@ -47,7 +47,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         let array = Array::narrowed(&output.tensor, element(output.format));
         (output.name.as_str(), array)
     });
-    arrays::write_named(&args.output, stored.collect())?;
+    arrays::write_named(&args.output, stored.collect(), console)?;
     report(
         outputs
             .iter()
