@@ -1,5 +1,6 @@
 //! The measure of error, and the bar that lowered kernels are held to.
 
+use super::enclosure::Precision;
 use super::layout::Elements;
 use super::resolve;
 use super::walk::Walk;
@@ -42,7 +43,7 @@ pub(super) fn condition(
     let mut values_under = |nudge| {
         walk.nudge = Some(nudge);
         walk.steer()?;
-        Ok::<_, Error>(resolve(&walk, &wanted).remove(0).values)
+        Ok::<_, Error>(resolve(&walk, &wanted, Precision::LADDER).remove(0).values)
     };
 
     let base = values_under(Nudge::NOTHING)?;

@@ -72,6 +72,8 @@ pub(super) struct Precision {
     /// Whether `libm` computes the small remainder that is left of a function's operand, once its
     /// bulk is taken out. That is far quicker, and settles overflow and most cancellation.
     pub(super) quick: bool,
+    /// How many elements it computes in a second or so, where many are exponentials.
+    pub(super) affordable: usize,
 }
 
 impl Precision {
@@ -80,14 +82,17 @@ impl Precision {
         Self {
             bits: 448,
             quick: true,
+            affordable: 1 << 20,
         },
         Self {
             bits: 256,
             quick: false,
+            affordable: 1 << 15,
         },
         Self {
             bits: MAX_BITS,
             quick: false,
+            affordable: 1 << 11,
         },
     ];
 

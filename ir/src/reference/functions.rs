@@ -19,10 +19,7 @@ static LN_2: LazyLock<Enclosure> =
 static ROOT_PI: LazyLock<Enclosure> = LazyLock::new(|| FINEST.sqrt(&PI));
 static ONE: LazyLock<Enclosure> = LazyLock::new(|| Enclosure::whole(1));
 
-const FINEST: Precision = Precision {
-    bits: MAX_BITS,
-    quick: false,
-};
+const FINEST: Precision = Precision::LADDER[Precision::LADDER.len() - 1];
 
 fn constant(compute: fn(usize, &mut Consts) -> BigFloat) -> Enclosure {
     FINEST.library(compute).expect("the constant is finite")

@@ -60,7 +60,7 @@ pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Erro
         }],
         None => {
             let whole = graph.outputs().iter().map(|it| (it.node, Elements::All));
-            resolve(&walk, &whole.collect::<Vec<_>>())
+            resolve(&walk, &whole.collect::<Vec<_>>(), Precision::LADDER)
         }
     };
     let results = graph.outputs().iter().zip(settled);
@@ -72,7 +72,7 @@ pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Erro
 }
 
 /// The unrounded value at one `position` of one output, unless it is unresolved. Only what that
-/// element reads is computed, which matters where each needs a raised precision.
+/// element reads is computed. The work is bounded: the more it reads, the less the precision rises.
 pub fn element(
     graph: &Graph,
     inputs: &[Tensor],
@@ -82,7 +82,10 @@ pub fn element(
     let graph = &*graph.meaning()?;
     let walk = Walk::new(graph, inputs)?;
     let node = output_with(&walk, output, &[position])?;
-    let settled = resolve(&walk, &[(node, Elements::sorted(vec![position]))]).remove(0);
+    let wanted = [(node, Elements::sorted(vec![position]))];
+    let work = walk.work::<Precision>(&wanted);
+    let rungs = Precision::LADDER.into_iter();
+    let settled = resolve(&walk, &wanted, rungs.filter(|it| work <= it.affordable)).remove(0);
     Ok(settled.open.is_empty().then(|| settled.values[0]))
 }
 
@@ -124,11 +127,15 @@ struct Settled {
 /// Some elements of each of some nodes.
 type Wanted = [(NodeId, Elements)];
 
-/// Raises the precision until the `wanted` elements are settled.
-fn resolve(walk: &Walk<'_>, wanted: &Wanted) -> Vec<Settled> {
+/// Climbs the `ladder` until the `wanted` elements are settled.
+fn resolve(
+    walk: &Walk<'_>,
+    wanted: &Wanted,
+    ladder: impl IntoIterator<Item = Precision>,
+) -> Vec<Settled> {
     let mut results: Vec<_> = wanted.iter().map(|_| Settled::default()).collect();
     attempt(walk, &Plain, wanted, &mut results);
-    for precision in Precision::LADDER {
+    for precision in ladder {
         if results.iter().all(|result| result.open.is_empty()) {
             break;
         }

@@ -1,5 +1,6 @@
 //! Settles the positions that data decides, so that the rest of a walk only follows them.
 
+use super::enclosure::Precision;
 use super::layout::{Elements, View, strides};
 use super::walk::Walk;
 use super::{Settled, resolve};
@@ -64,7 +65,11 @@ impl Walk<'_> {
         let mut failures = FxHashMap::default();
         for round in self.rounds().into_values() {
             let wanted: Vec<_> = round.keys().map(|&id| (id, Elements::All)).collect();
-            for (users, settled) in round.into_values().zip(resolve(self, &wanted)) {
+            for (users, settled) in
+                round
+                    .into_values()
+                    .zip(resolve(self, &wanted, Precision::LADDER))
+            {
                 for id in users {
                     if !settled.open.is_empty() {
                         let message = "the reference cannot settle the positions that this reads";

@@ -192,6 +192,13 @@ impl<'a> Walk<'a> {
         columns
     }
 
+    /// How many elements [`run`](Self::run) would compute.
+    pub(super) fn work<A: Arithmetic>(&self, wanted: &Wanted) -> usize {
+        let needed = self.needed::<A>(wanted);
+        let count = |(id, _): (NodeId, _)| needed[id.index()].count(self.len(id));
+        self.graph.live().map(count).sum()
+    }
+
     fn activation<A: Arithmetic>(&self, id: NodeId) -> Option<&(Activation, NodeId)> {
         let direct = A::DIRECT.and(self.activations.get(&id));
         direct.filter(|(activation, _)| !activation.is_arithmetic())

@@ -70,12 +70,9 @@ impl<'a> Judge<'a> {
 
     pub fn witness_of(&self, hit: &Hit) -> Witness {
         let (output, index) = (hit.sighting.output, &hit.sighting.index);
-        let right = match self.meaning(&hit.data) {
-            Some(excerpt) => excerpt
-                .real(output, index)
-                .map_or(f64::NAN, |(real, _)| real),
-            None => hit.sighting.element.guess,
-        };
+        let excerpt = self.meaning(&hit.data);
+        let real = excerpt.and_then(|excerpt| excerpt.real(output, index));
+        let right = real.map_or(hit.sighting.element.guess, |(real, _)| real);
         let element = Element {
             guess: right,
             ..hit.sighting.element

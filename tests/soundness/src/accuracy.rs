@@ -1,7 +1,7 @@
 //! A lowered graph agrees with the reference wherever the graph as written does.
 
 use crate::{Outcome, inputs, load, say};
-use actlow_ir::{Graph, Program, Target, Tensor, reference};
+use actlow_ir::{DType, Graph, Program, Target, Tensor, reference};
 use actlow_passes::expand::as_written;
 use actlow_runtime::Run;
 use fastrand::Rng;
@@ -10,8 +10,11 @@ use std::cell::LazyCell;
 /// How many times the accuracy bar, or the error as written, counts as materially worse.
 const MARGIN: f64 = 32.0;
 
-/// An error as written, in units in the last place, past which the formula is no yardstick.
-const HOPELESS: f64 = 1e5;
+/// The error as written, in units in the last place, from which the formula is no yardstick. In a
+/// 16-bit type that is a result with no digit right, such as 0.
+fn hopeless(dtype: DType) -> f64 {
+    dtype.ulp(1.0).recip().min(1e5)
+}
 
 /// Scales of data: ordinary, where exponentials overflow, and any.
 pub fn some_scales(rng: &mut Rng) -> Vec<f64> {
@@ -70,7 +73,8 @@ fn judge(graph: &Graph, inputs: &[Tensor], runs: [&Run; 2], flushes: bool) -> Ou
             tensor.values().zip(exact).map(error).collect::<Vec<_>>()
         });
         let worst_before = before.iter().copied().fold(0.0, f64::max);
-        if worst_before > HOPELESS || !exact.iter().all(|y| y.is_finite()) {
+        let fits = result.rounded.values().all(f64::is_finite);
+        if worst_before >= hopeless(result.rounded.dtype()) || !fits {
             continue;
         }
         let bar = |kappa| reference::allowed_ulp(kappa, exact.len()).max(worst_before) * MARGIN;

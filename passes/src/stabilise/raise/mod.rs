@@ -6,7 +6,7 @@
 mod layout;
 
 use crate::rewrite::rewrite;
-use actlow_ir::{Builder, DType, Error, Func, Graph, Node, Op, Value};
+use actlow_ir::{Builder, DType, Error, Fold, Func, Graph, Node, Op, Value};
 use layout::{hoist, sink};
 
 pub fn raise(graph: &Graph) -> Result<Graph, Error> {
@@ -41,6 +41,14 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
             }
             Op::Cast if graph[node.args[0]].ty.dtype == DType::F64 => args[0].cast(node.ty.dtype),
             Op::Cast => stored(0).cast(node.ty.dtype),
+            Op::Scan {
+                fold: fold @ (Fold::Max | Fold::Min),
+                axis,
+                exclusive: true,
+            } if matches!(node.ty.dtype, DType::F16 | DType::Bf16) => {
+                let limit = node.ty.dtype.largest().copysign(fold.identity());
+                starting_from(limit, apply(&node.op, args), axis)
+            }
             Op::Map(_) | Op::Reduce(..) | Op::Scan { .. } => apply(&node.op, args),
             _ => builder.copy(node, args),
         }
@@ -56,6 +64,17 @@ fn widen(value: Value<'_>) -> Value<'_> {
     } else {
         value
     }
+}
+
+/// An exclusive scan starts from the limit of its own type, which widening must not move.
+fn starting_from(limit: f64, scan: Value<'_>, axis: usize) -> Value<'_> {
+    let builder = scan.builder();
+    let position = builder.iota(&scan.ty().shape, axis, DType::I32);
+    let is_first = builder.map(
+        Func::Eq,
+        &[position, builder.constant(0.into(), DType::I32)],
+    );
+    is_first.select(limit, scan)
 }
 
 /// A count such as `iota + 1` is added as a float, where it cannot wrap.
