@@ -2,7 +2,7 @@
 
 use crate::execute::tensor_bytes;
 use crate::manifest::{Access, Dispatch, Views};
-use crate::{Error, Graph, Interval, Lowered, Manifest, Sizes, Target, lower, text};
+use crate::{DType, Error, Graph, Interval, Lowered, Manifest, Sizes, Target, lower, text};
 use actlow_passes::Ranges;
 use actlow_runtime::choose_sizes;
 
@@ -35,6 +35,8 @@ pub struct Explanation {
 pub struct ValueRange {
     /// The statement that defines it, in terms of earlier ones.
     pub statement: String,
+    /// The type of its elements.
+    pub dtype: DType,
     /// The bounds. An infinite one means that no finite `f64` was shown to be a bound.
     pub range: Interval,
 }
@@ -65,8 +67,8 @@ pub fn explain(graph: &Graph, target: &Target) -> Result<Explanation, Error> {
     let sizes = choose_sizes(graph, &Sizes::new(), EXAMPLE_ELEMENTS);
     let plan = lowered.manifest.plan(&sizes, &Views::new())?;
     Ok(Explanation {
-        before: value_ranges(graph),
-        after: value_ranges(&lowered.stable),
+        before: ValueRange::all(graph),
+        after: ValueRange::all(&lowered.stable),
         launches: plan
             .dispatches
             .iter()
@@ -79,15 +81,19 @@ pub fn explain(graph: &Graph, target: &Target) -> Result<Explanation, Error> {
     })
 }
 
-fn value_ranges(graph: &Graph) -> Vec<ValueRange> {
-    let ranges = Ranges::of(graph);
-    let values = text::values(graph).into_iter();
-    values
-        .map(|(node, statement)| ValueRange {
-            statement,
-            range: ranges[node],
-        })
-        .collect()
+impl ValueRange {
+    /// Every value of `graph` that its outputs need, other than constants.
+    pub fn all(graph: &Graph) -> Vec<Self> {
+        let ranges = Ranges::of(graph);
+        let values = text::values(graph).into_iter();
+        values
+            .map(|(node, statement)| Self {
+                statement,
+                dtype: graph[node].ty.dtype,
+                range: ranges[node],
+            })
+            .collect()
+    }
 }
 
 fn cost(manifest: &Manifest, dispatch: &Dispatch) -> KernelCost {

@@ -2,7 +2,9 @@
 
 use crate::cli::call::Caller;
 use crate::cli::files;
-use crate::{Diagnostic, Error, Level, Origin, Source};
+use crate::{Diagnostic, Error, Level, Origin, Source, Verdict};
+use anstream::adapter::strip_str;
+use clap::builder::styling::AnsiColor;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value as Json, json};
 use std::cell::{OnceCell, RefCell};
@@ -11,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 /// The exit status.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Success = 0,
     Finding = 1,
@@ -37,6 +39,24 @@ impl<T: Into<Diagnostic>> From<T> for Failure {
             diagnostic: Box::new(error.into()),
             console: None,
         }
+    }
+}
+
+impl Failure {
+    pub fn status(&self) -> Status {
+        match self.diagnostic.is_bad_index {
+            true => Status::Finding,
+            false => Status::Failure,
+        }
+    }
+
+    /// Names the file, unless the diagnostic already does.
+    pub fn in_file(mut self, path: &Path) -> Self {
+        let (diagnostic, name) = (&mut self.diagnostic, format!("`{}`", path.display()));
+        if diagnostic.origin.span.is_none() && !diagnostic.message.contains(&name) {
+            diagnostic.notes.insert(0, format!("in {name}"));
+        }
+        self
     }
 }
 
@@ -117,6 +137,11 @@ impl Console {
         }
     }
 
+    /// Whether results go to the disk.
+    pub fn has_disk(&self) -> bool {
+        self.caller().is_none_or(|caller| caller.given.writes)
+    }
+
     /// Gives any caller its copy, and says whether the disk gets one too.
     fn hand_over(&self, all: &[(PathBuf, impl AsRef<[u8]>)]) -> bool {
         self.caller().is_none_or(|Caller { given, reply }| {
@@ -136,7 +161,7 @@ impl Console {
         }
     }
 
-    fn source(&self) -> Option<Source<'_>> {
+    pub fn source(&self) -> Option<Source<'_>> {
         self.file.get().map(|(path, text)| Source { path, text })
     }
 
@@ -195,7 +220,7 @@ impl Console {
         json["diagnostics"] = self.shared.said.take().into();
         if let Some(caller) = self.caller() {
             let mut reply = caller.reply.borrow_mut();
-            (reply.text, reply.json) = (anstream::adapter::strip_str(text).to_string(), json);
+            (reply.text, reply.json) = (strip_str(text).to_string(), json);
             return Ok(());
         }
         let report = if self.shared.json {
@@ -228,9 +253,18 @@ impl Console {
         let json = self.complain(failure);
         self.shared.said.borrow_mut().pop();
         let _ = self.report("", json!({ "error": json }));
-        match failure.diagnostic.is_bad_index {
-            true => Status::Finding,
-            false => Status::Failure,
+        failure.status()
+    }
+
+    /// A failure that points into this console's file, whichever console shows it.
+    pub fn blame(self, failure: impl Into<Failure>) -> Failure {
+        let Failure {
+            diagnostic,
+            console,
+        } = failure.into();
+        Failure {
+            diagnostic,
+            console: console.or(Some(self.into())),
         }
     }
 
@@ -263,24 +297,37 @@ pub fn progress_bar(steps: u64) -> ProgressBar {
 }
 
 /// Rows of cells, with the columns aligned.
-pub fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> String {
-    let widths: [_; N] = std::array::from_fn(|column| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| cell.clone() + &" ".repeat(width - cell.chars().count()));
+pub fn table(indent: &str, rows: &[impl AsRef<[String]>]) -> String {
+    let width = |cell: &String| {
+        strip_str(cell)
+            .map(|run| run.chars().count())
+            .sum::<usize>()
+    };
+    let mut widths = Vec::<usize>::new();
+    for row in rows.iter().map(AsRef::as_ref) {
+        widths.resize(widths.len().max(row.len()), 0);
+        (widths.iter_mut().zip(row)).for_each(|(most, cell)| *most = width(cell).max(*most));
+    }
+    let line = |row: &[String]| {
+        let cells = row.iter().zip(&widths);
+        let cells = cells.map(|(cell, most)| cell.clone() + &" ".repeat(most - width(cell)));
         format!(
             "{indent}{}\n",
             cells.collect::<Vec<_>>().join("  ").trim_end()
         )
     };
-    rows.iter().map(line).collect()
+    rows.iter().map(|row| line(row.as_ref())).collect()
+}
+
+/// A verdict in its colour, which the streams drop where it is not wanted.
+pub fn painted(verdict: Verdict) -> String {
+    let colour = match verdict {
+        Verdict::Proved => AnsiColor::Green,
+        Verdict::Unproved => AnsiColor::Yellow,
+        Verdict::Refuted => AnsiColor::Red,
+    };
+    let style = colour.on_default().bold();
+    format!("{style}{verdict}{style:#}")
 }
 
 /// `1 kernel` or `2 kernels`.

@@ -4,7 +4,7 @@ use crate::cli::console::{Console, Outcome, Status, at_sizes, counted, table};
 use crate::cli::lower::budget_note;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::{self, Verdicts};
-use crate::{Explanation, Form, Graph, KernelCost, Level, Target, ValueRange, text};
+use crate::{Explanation, Form, Graph, KernelCost, Target, ValueRange, text};
 use serde_json::{Value as Json, json};
 
 #[derive(clap::Args)]
@@ -17,18 +17,16 @@ pub struct Args {
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let graph = args.graph.load(console)?;
-    let targets = args.targets.all();
+    let targets = args.targets.all(console)?;
     let explain = |target| Ok((target, crate::explain(&graph, target)?));
     let results = targets
         .iter()
         .map(explain)
         .collect::<Result<Vec<_>, crate::Error>>()?;
-    let verdicts = Verdicts(
-        results
-            .iter()
-            .map(|(target, it)| (*target, &it.lowered.report))
-            .collect(),
-    );
+    let reports = results
+        .iter()
+        .map(|(target, it)| (*target, &it.lowered.report));
+    let verdicts = Verdicts::of_graph(reports, Form::Lowered, console).warning_below(None);
 
     let before = &results[0].1.before;
     let mut report = format!("as written\n{}", form(&graph, before));
@@ -57,7 +55,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             .iter()
             .for_each(|note| console.say(note));
     }
-    for diagnostic in verdicts.diagnostics(Form::Lowered, Level::Warning) {
+    for diagnostic in verdicts.diagnostics() {
         report += &format!("\n{}\n", console.render(&diagnostic).trim_end());
     }
     json["before"] = form_json(&graph, before);
@@ -85,7 +83,7 @@ fn form(graph: &Graph, values: &[ValueRange]) -> String {
 }
 
 /// Four digits, which is for reading. The JSON has the bound itself.
-fn brief(bound: f64) -> String {
+pub fn brief(bound: f64) -> String {
     let rounded: f64 = format!("{bound:.3e}").parse().unwrap_or(bound);
     if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
         format!("{}", rounded + 0.0)

@@ -18,6 +18,7 @@ mod model;
 mod options;
 mod run;
 mod stabilize;
+mod subject;
 mod sweep;
 mod targets;
 mod verdicts;
@@ -63,7 +64,7 @@ enum Command {
     /// Print a graph file's canonical text
     Fmt(fmt::Args),
     /// List the float models, and the devices found
-    Targets,
+    Targets(targets::Args),
 }
 
 impl Command {
@@ -82,7 +83,7 @@ impl Command {
             Self::Bench(args) => bench::run(&args, console),
             Self::Determinism(args) => determinism::run(&args, console),
             Self::Fmt(args) => fmt::run(&args, console),
-            Self::Targets => targets::run(console),
+            Self::Targets(args) => targets::run(&args, console),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! `actlow stabilize`
 
-use crate::cli::console::{Console, Outcome, Status, table};
+use crate::cli::console::{Console, Outcome, Status};
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::Verdicts;
 use crate::text::Document;
-use crate::{Form, Level, Replacement, Stabilized};
+use crate::{Form, Replacement, Stabilized};
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 pub struct Args {
     #[command(flatten)]
     pub graph: GraphFile,
-    /// The .graph file to write, which may be the same one
+    /// The file to write, in the same format; it may be the same one
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,
     #[command(flatten)]
@@ -24,7 +24,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     // The new forms rely on the command line's promises, so those go into the file.
     let mut promised = document.graph().clone();
     args.graph.reading.promise(&mut promised)?;
-    let targets = args.targets.all();
+    let targets = args.targets.all(console)?;
     let Stabilized {
         document,
         replacements,
@@ -34,9 +34,10 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     console.write(&args.output, document.text().as_bytes())?;
 
     let console = console.about(&args.output, document.text());
-    let verdicts = Verdicts(targets.iter().zip(&reports).collect());
+    let verdicts = Verdicts::of_graph(targets.iter().zip(&reports), Form::AsWritten, &console)
+        .warning_below(None);
     verdicts
-        .diagnostics(Form::AsWritten, Level::Warning)
+        .diagnostics()
         .iter()
         .for_each(|diagnostic| console.say(diagnostic));
     let names: Vec<_> = replacements
@@ -58,7 +59,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     json["exhausted"] = json!(replacements.iter().any(|it| it.exhausted));
     json["rewrites"] = replacements.iter().flat_map(rewrites).collect();
     console.report(
-        &format!("replaced {replaced}\n{}", table("", &verdicts.as_written())),
+        &format!("replaced {replaced}\n{}", verdicts.as_written()),
         json,
     )?;
     Ok(Status::Success)

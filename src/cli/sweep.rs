@@ -50,7 +50,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     })?;
     let targets = match device.target() {
         Some(_) => vec![args.targets.for_device(&device, console)?],
-        None => args.targets.all(),
+        None => args.targets.all(console)?,
     };
     let form = args.form.form();
     let reported = match &args.plot {

@@ -1,11 +1,21 @@
 //! `actlow targets`
 
 use crate::cli::console::{Console, Outcome, Status, table};
+use crate::cli::options::Targets;
 use crate::{Device, Target};
 use serde_json::{Value as Json, json};
 
-pub fn run(console: &Console) -> Outcome {
-    let targets = Target::all();
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+}
+
+pub fn run(args: &Args, console: &Console) -> Outcome {
+    let mut targets = args.targets.all(console)?;
+    if args.targets.is_unset() {
+        targets.extend(Target::shipped());
+    }
     let real = [("wgpu", Device::wgpu()), ("cuda", Device::cuda())];
     let mut devices = vec![
         (
@@ -55,6 +65,7 @@ fn model(target: &Target) -> Json {
         regroups,
         fuses,
         flushes,
+        rounding,
         ..
     } = target;
     json!({
@@ -64,5 +75,6 @@ fn model(target: &Target) -> Json {
         "regroups": regroups,
         "fuses": fuses,
         "flushes": flushes,
+        "rounding": rounding,
     })
 }

@@ -40,7 +40,9 @@ pub(super) fn compare(
 /// its position, so the rows of a graph that has one stay where they are.
 fn windows(graph: &Graph, name: &str, size: usize) -> impl Iterator<Item = Range<usize>> {
     let draws = graph.live().any(|(_, node)| node.op == Op::Uniform);
-    let least = *graph.dims()[name].start() as usize;
+    // A promise of one size leaves no smaller batch, and the kernels take any.
+    let promised = *graph.dims()[name].start() as usize;
+    let least = if promised < size { promised } else { 1 };
     let most = least.max(size / 2);
     let starts = if draws {
         [0, 0]

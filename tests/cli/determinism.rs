@@ -32,6 +32,13 @@ fn a_file_is_one_row() {
 }
 
 #[test]
+fn a_batch_of_one_promised_size_is_still_cut() {
+    let folder = Folder::with_graph("input x: f32[rows, 70]\noutput y = sum(x, axis=1)\n");
+    let report = folder.actlow("determinism g.graph --dim rows=3 --json", 0);
+    assert_eq!(rows(&report.json())[0]["batch"], "identical");
+}
+
+#[test]
 fn updates_drift_by_atomics_and_not_in_their_fixed_order() {
     let folder = Folder::with_example("ordered_updates.graph");
     let report = folder.actlow("determinism ordered_updates.graph --json", 0);

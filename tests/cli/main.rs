@@ -1,6 +1,8 @@
 //! The command, run as a user runs it, in a folder of its own.
 
 mod arrays;
+mod ci;
+mod committed;
 mod determinism;
 mod docs;
 mod indexed;
@@ -11,6 +13,7 @@ mod reports;
 mod stabilize;
 mod subgroups;
 mod sweep;
+mod target_files;
 
 use npyz::WriterBuilder;
 use npyz::npz::{NpzArchive, NpzWriter};

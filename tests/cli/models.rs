@@ -348,3 +348,31 @@ fn a_branch_on_an_empty_result_is_judged_and_a_narrowed_index_is_no_fault() {
     let lookup = "input ids i64 [n]\nweight w f32 [2] 1 2\nshort = Cast ids to=6\ny = Gather w short\noutput y";
     Folder::with_model(lookup).check("m.onnx", 0);
 }
+
+#[test]
+fn a_model_is_checked_among_graphs_and_accepted_node_by_node() {
+    let folder = Folder::with_model(&layers(2, 2.0));
+    folder.write("g.graph", "input x: f32[n]\noutput y = abs(x)\n");
+    let line = "check g.graph m.onnx --target metal --baseline b.json";
+    folder.actlow(&format!("{line} --update-baseline"), 0);
+    folder.actlow(line, 0);
+    folder.write("m.onnx", writer::model(&layers(3, 2.0)));
+    let report = folder.actlow(line, 1).stdout;
+    assert!(
+        report.contains("in `m.onnx`") && report.contains("l3/tanh"),
+        "{report}"
+    );
+}
+
+#[test]
+fn the_regions_that_a_model_has_lost_are_left_over() {
+    let folder = Folder::with_model(&layers(1, 1.0));
+    let line = "lower m.onnx -o out --target ptx";
+    folder.actlow(line, 0);
+    folder.write(
+        "m.onnx",
+        writer::model("input x f32 [n]\ny = Tanh x\noutput y"),
+    );
+    folder.drift(line);
+    assert_eq!(folder.listing("out"), ["manifest.json", "tanh_0"]);
+}

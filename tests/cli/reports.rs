@@ -171,6 +171,16 @@ fn targets_lists_every_model_and_device() {
                 .map(|item| item["name"].clone()),
         )
     };
-    assert_eq!(names("targets"), ["metal", "metal-safe", "wgsl", "ptx"]);
+    assert_eq!(
+        names("targets"),
+        [
+            "metal",
+            "metal-safe",
+            "wgsl",
+            "ptx",
+            "metal-precise",
+            "metal-precise-tanh"
+        ]
+    );
     assert_eq!(names("devices"), ["reference", "sim", "wgpu", "cuda"]);
 }

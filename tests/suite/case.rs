@@ -75,6 +75,12 @@ impl Case {
                     .push((input.into(), values.collect::<Result<_, _>>()?));
             }
             ["arch", arch] => self.targets.push(Target::ptx(arch.parse()?)),
+            ["extended", "targets"] => {
+                self.targets = Target::shipped();
+                for file in include_str!("extended.toml").split("\n\n") {
+                    self.targets.push(Target::from_toml(file)?);
+                }
+            }
             ["absolute", "bar"] => self.has_absolute_bar = true,
             [output, "overwrites", input] => {
                 self.options.in_place.push((output.into(), input.into()))

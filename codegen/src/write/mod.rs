@@ -18,7 +18,7 @@ use actlow_ir::{Error, Target};
 /// The whole text of a file that holds `kernel`, bound as [`Entry`](crate::manifest::Entry) says.
 pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
     let text = match target.language {
-        Language::Msl { precise } => msl::source(kernel, precise)?,
+        Language::Msl { precise } => msl::source(kernel, target, precise)?,
         Language::Wgsl => wgsl::source(kernel)?,
         Language::Ptx { arch } => ptx::source(kernel, ptx::Isa::for_arch(arch)?)?,
         _ => return Err(no_writer(target)),

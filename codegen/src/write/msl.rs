@@ -4,7 +4,7 @@ use super::cannot_spell;
 use super::structured::{self, Code, Dialect};
 use crate::kernel::{Address, AtomicOp, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use crate::manifest::Access;
-use actlow_ir::{DType, Error, Func};
+use actlow_ir::{DType, Error, Func, Target};
 
 /// They come before the `#include`, so that they cover the library's inline functions too.
 const SAFE_MATH: &str = "\
@@ -44,9 +44,16 @@ pub(super) fn version(precise: bool) -> &'static str {
     if precise { "3.2" } else { "2.3" }
 }
 
-pub(super) fn source(kernel: &Kernel, precise: bool) -> Result<String, Error> {
+pub(super) fn source(kernel: &Kernel, target: &Target, precise: bool) -> Result<String, Error> {
     let pragmas = if precise { SAFE_MATH } else { "" };
-    let body = structured::body(kernel, &Msl { kernel, precise })?;
+    let body = structured::body(
+        kernel,
+        &Msl {
+            kernel,
+            target,
+            precise,
+        },
+    )?;
     let helpers = structured::helpers_for(&body, HELPERS);
     let field = |name| format!("    uint {name};\n");
     let fields: String = kernel.params.iter().map(field).collect();
@@ -109,6 +116,7 @@ fn element(width: u32) -> &'static str {
 struct Msl<'a> {
     kernel: &'a Kernel,
     precise: bool,
+    target: &'a Target,
 }
 
 impl Msl<'_> {
@@ -119,13 +127,16 @@ impl Msl<'_> {
         let function = match (func, self.precise) {
             (Add | Sub | Mul | Neg | Lt | Le | Eq | Ne, _) => return None,
             (Div | Recip | Max | Min | Sign | Abs | Floor | Fma, false) => return None,
-            (_, false) => format!("fast::{name}"),
             (Max | Min | Sign, true) => format!("actlow_{name}"),
             (Recip, true) => {
                 return self.float(Div, &[Code::atom("1.0f"), operands[0].clone()]);
             }
             (Div, true) => "precise::divide".into(),
-            (_, true) => format!("precise::{name}"),
+            (Abs | Floor | Fma, true) => format!("precise::{name}"),
+            _ if self.target.builtin(func).is_some_and(|it| it.precise) => {
+                format!("precise::{name}")
+            }
+            _ => format!("fast::{name}"),
         };
         Some(Code::call(function, operands))
     }

@@ -3,6 +3,7 @@
 //! The checker, the simulator and the cost model read these models, and none of them asks for a
 //! target by name.
 
+mod file;
 mod machine;
 mod models;
 
@@ -56,11 +57,6 @@ impl Target {
         ]
     }
 
-    /// The built-in target of this name.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::all().into_iter().find(|target| target.name == name)
-    }
-
     /// How the target computes `func`, if it has it.
     pub fn builtin(&self, func: Func) -> Option<&Builtin> {
         self.builtins.get(&func)
@@ -73,7 +69,8 @@ impl Target {
 pub enum Language {
     /// The Metal Shading Language.
     Msl {
-        /// Whether kernels call the `precise::` functions.
+        /// Whether kernels ask for precise arithmetic, by the safe-math pragma. Each [`Builtin`] says
+        /// which version of it they call.
         precise: bool,
     },
     /// The WebGPU Shading Language.
@@ -85,8 +82,11 @@ pub enum Language {
     },
 }
 
-/// The directions in which an inexact result may be rounded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The directions in which an inexact result may be rounded. Each permits all that those before it do.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
 pub enum Rounding {
     /// To nearest, ties to even.
     Nearest,
@@ -111,6 +111,8 @@ pub struct Builtin {
     pub formulas: &'static [Formula],
     /// Whether this function flushes subnormals even on a target that keeps them.
     pub flushes: bool,
+    /// Whether MSL calls it in `precise::`, and not in `fast::`.
+    pub precise: bool,
     /// Its time, where an addition takes 1.
     pub cost: u32,
 }

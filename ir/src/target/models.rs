@@ -14,6 +14,7 @@ const EXACT: Builtin = Builtin {
     magnitudes: None,
     formulas: &[],
     flushes: false,
+    precise: false,
     cost: 1,
 };
 const ROUNDED: Builtin = Builtin {
@@ -68,6 +69,14 @@ impl Builtin {
 
     fn by(self, formulas: &'static [Formula]) -> Self {
         Self { formulas, ..self }
+    }
+
+    fn precisely(self, cost: u32) -> Self {
+        Self {
+            precise: true,
+            cost,
+            ..self
+        }
     }
 
     fn flushing(self) -> Self {
@@ -151,16 +160,16 @@ impl Target {
             builtins: builtins([
                 (Div, ROUNDED.costing(2 * SPECIAL)),
                 (Recip, ROUNDED.costing(2 * SPECIAL)),
-                (Exp, ulp(4.0).costing(library)),
-                (Exp2, ulp(4.0).costing(library)),
-                (Log, ulp(4.0).costing(library)),
-                (Log2, ulp(4.0).costing(library)),
-                (Sqrt, ROUNDED.costing(2 * SPECIAL)),
-                (Rsqrt, ROUNDED.costing(2 * SPECIAL)),
-                (Tanh, ulp(5.0).costing(2 * library)),
-                (Pow, ulp(16.0).costing(3 * library)),
-                (Sin, ulp(4.0).costing(2 * library)),
-                (Cos, ulp(4.0).costing(2 * library)),
+                (Exp, ulp(4.0).precisely(library)),
+                (Exp2, ulp(4.0).precisely(library)),
+                (Log, ulp(4.0).precisely(library)),
+                (Log2, ulp(4.0).precisely(library)),
+                (Sqrt, ROUNDED.precisely(2 * SPECIAL)),
+                (Rsqrt, ROUNDED.precisely(2 * SPECIAL)),
+                (Tanh, ulp(5.0).precisely(2 * library)),
+                (Pow, ulp(16.0).precisely(3 * library)),
+                (Sin, ulp(4.0).precisely(2 * library)),
+                (Cos, ulp(4.0).precisely(2 * library)),
             ]),
         }
     }
@@ -201,7 +210,7 @@ impl Target {
 
     /// PTX for `sm_<arch>`, with every rounding mode explicit so that nothing fuses unasked.
     pub fn ptx(arch: u32) -> Self {
-        let mut target = Self {
+        let target = Self {
             name: "ptx".into(),
             summary: "the PTX instruction set, with explicit rounding".into(),
             language: Language::Ptx { arch },
@@ -217,12 +226,20 @@ impl Target {
                 (Log2, logarithm(-22, 4.0)),          // lg2.approx: relative 2^-22
                 (Sqrt, ROUNDED.costing(3 * SPECIAL)), // sqrt.rn
                 (Rsqrt, ulp(2.2)),                    // rsqrt.approx: relative 2^-22.9
-                (Tanh, ulp(8192.0)),                  // tanh.approx: relative 2^-11
             ]),
         };
-        if arch < 75 {
-            target.builtins.remove(&Tanh);
+        target.with_arch(arch)
+    }
+
+    /// The same model for `sm_<arch>`, if its language is PTX. Any other stays as it is.
+    pub fn with_arch(mut self, arch: u32) -> Self {
+        if let Language::Ptx { arch: own } = &mut self.language {
+            *own = arch;
+            match arch {
+                ..75 => self.builtins.remove(&Tanh),
+                _ => self.builtins.insert(Tanh, ulp(8192.0)), // tanh.approx: relative 2^-11
+            };
         }
-        target
+        self
     }
 }

@@ -10,13 +10,14 @@ use actlow_ir::{NodeId, Op, Origin, Program};
 /// The most findings of one report.
 const MOST: usize = 20;
 
-/// The findings, refuted ones first, and whether all is proved but results that are too large.
+/// The findings, refuted ones first; whether all is proved but results that are too large; and how
+/// many more ops there was no room for.
 pub fn collect(
     judge: &Judge<'_>,
     proof: &Proof,
     hits: &[Hit],
     simulate: Option<Simulate<'_>>,
-) -> (Vec<Finding>, bool) {
+) -> (Vec<Finding>, bool, usize) {
     let graph = judge.program.graph();
     let mut findings: Vec<_> = hits
         .iter()
@@ -51,10 +52,8 @@ pub fn collect(
         .iter()
         .filter(|doubt| !refuted[doubt.node.index()] && !goes_along(doubt));
     let rest_proved = open.clone().next().is_none() && nodes(false).next().is_none();
-    let open: Vec<_> = open
-        .filter(|doubt| !echoes[doubt.node.index()])
-        .take(MOST)
-        .collect();
+    let mut open: Vec<_> = open.filter(|doubt| !echoes[doubt.node.index()]).collect();
+    let mut unlisted = open.split_off(open.len().min(MOST)).len();
     findings.extend(open.into_iter().map(|doubt| {
         describe::finding(judge, doubt.node, doubt.kind, None, doubt.regrouped, proof)
     }));
@@ -70,11 +69,12 @@ pub fn collect(
                     && finding.origin != Origin::default()
             }
         };
-        if distinct.len() < MOST && !distinct.iter().any(repeats) {
+        if !distinct.iter().any(repeats) {
             distinct.push(finding);
         }
     }
-    (distinct, rest_proved)
+    unlisted += distinct.split_off(distinct.len().min(MOST)).len();
+    (distinct, rest_proved, unlisted)
 }
 
 /// The finding for `hit`, on the simplest data at which the simulator confirms it.

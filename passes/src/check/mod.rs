@@ -100,20 +100,23 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     let source = meaning.as_deref().unwrap_or(source);
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
     let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
+    let mut unlisted = 0;
     if !proof.doubts.is_empty() {
         let mut search = |confirms| {
             let search = Search::new(program, &proof.doubts, confirms);
             search.run(&mut prover, &judge.rows, options.inputs)
         };
         let hits = search(None);
-        (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
+        (findings, rest_proved, unlisted) =
+            findings::collect(&judge, &proof, &hits, options.simulate);
         // Kernels add in another order than the search does, so a fault that hangs on rounding may
         // not repeat. Then each candidate goes before them.
         let is_denied = !hits.is_empty() && findings.iter().all(|it| it.witness.is_none());
         let confirms = |hit: &Hit| options.simulate.is_some_and(|it| judge.confirms(hit, it));
         if is_denied {
             let hits = search(Some(&confirms));
-            (findings, rest_proved) = findings::collect(&judge, &proof, &hits, options.simulate);
+            (findings, rest_proved, unlisted) =
+                findings::collect(&judge, &proof, &hits, options.simulate);
         }
         if options.safe_ranges {
             safe_ranges = safe::safe_ranges(program);
@@ -129,6 +132,7 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     Report {
         verdict,
         findings,
+        unlisted,
         warnings: if options.warnings {
             accuracy::warnings(&judge)
         } else {

@@ -64,6 +64,8 @@ pub struct Report {
     pub verdict: Verdict,
     /// Each independent fault, those with the plainest witnesses first, then those with none.
     pub findings: Vec<Finding>,
+    /// How many more ops are not proved, beyond the twenty findings that a report lists at most.
+    pub unlisted: usize,
     /// Places where accuracy is lost. They do not affect the verdict.
     pub warnings: Vec<Warning>,
     /// Promises under which, taken together, the program is proved. Empty if it is proved as it

@@ -1,123 +1,58 @@
-//! `actlow check model.onnx`
+//! The verdicts on a model.
 
-use crate::cli::check::Args;
-use crate::cli::console::{Console, Outcome, Status, progress_bar, table};
-use crate::model::{self, Finding, Report};
-use crate::{Diagnostic, Level, Target, Verdict};
+use crate::cli::console::{Console, Failure, progress_bar};
+use crate::cli::verdicts::{Remark, Verdicts};
+use crate::model::{self, Finding, Model, Report};
+use crate::{Level, Target, Verdict};
 use serde_json::{Value as Json, json};
+use std::collections::HashSet;
+use std::path::Path;
 
-/// The most nodes that the text lists as needing f32.
-const MOST_LISTED: usize = 40;
-
-pub fn run(args: &Args, console: &Console) -> Outcome {
-    let model = super::load(&args.graph)?;
-    let inputs = args
-        .inputs
-        .as_ref()
-        .map(|path| super::read_inputs(path, &model, console))
-        .transpose()?;
-    super::note_assumptions(&model, console);
-    let (targets, bar) = (args.targets.all(), progress_bar(0));
-    let reports = model::check(&model, &targets, inputs.as_deref(), |done, total| {
+/// Judges `model` as written, and on any real `inputs`.
+pub fn judge(
+    model: &Model,
+    targets: &[Target],
+    inputs: Option<&Path>,
+    console: &Console,
+) -> Result<Verdicts, Failure> {
+    let inputs = inputs.map(|path| super::read_inputs(path, model, console));
+    let (inputs, bar) = (inputs.transpose()?, progress_bar(0));
+    let reports = model::check(model, targets, inputs.as_deref(), |done, total| {
         bar.set_length(total as u64);
         bar.set_position(done as u64);
     })?;
-    drop(bar);
-    let reports = Reports(targets.iter().zip(&reports).collect());
-    let findings: String = reports
-        .diagnostics(Level::Error)
-        .iter()
-        .map(|diagnostic| console.render(diagnostic))
-        .collect();
-    console.report(&(findings + &reports.summary()), reports.json())?;
-    Ok(if reports.worst() == Verdict::Proved {
-        Status::Success
-    } else {
-        Status::Finding
-    })
+    Ok(verdicts(targets, &reports))
 }
 
-/// A report for each target.
-pub struct Reports<'a>(pub Vec<(&'a Target, &'a Report)>);
-
-impl Reports<'_> {
-    fn worst(&self) -> Verdict {
-        self.0
-            .iter()
-            .map(|(_, report)| report.verdict)
-            .fold(Verdict::Proved, Verdict::max)
-    }
-
-    /// What is refuted is at `level`, and what is only unproved is a warning.
-    pub fn diagnostics(&self, level: Level) -> Vec<Diagnostic> {
-        let diagnostic = |finding: &Finding| {
-            finding.diagnostic(if finding.verdict == Verdict::Refuted {
-                level
-            } else {
-                Level::Warning
-            })
+fn verdicts(targets: &[Target], reports: &[Report]) -> Verdicts {
+    let mut verdicts = Verdicts::default();
+    for (position, (target, report)) in targets.iter().zip(reports).enumerate() {
+        verdicts.targets.push((target.clone(), report.verdict));
+        let remark = |finding: &Finding| {
+            // Most doubts about a model come of loose bounds.
+            let diagnostic = finding.diagnostic(match finding.verdict {
+                Verdict::Refuted => Level::Error,
+                _ => Level::Warning,
+            });
+            let (json, nodes) = (finding_json(target, finding), finding.nodes.clone());
+            Remark::new(position, finding.verdict, diagnostic, json, nodes)
         };
-        Diagnostic::merged(
-            self.0.iter().map(|&(target, report)| {
-                (target, report.findings.iter().map(diagnostic).collect())
-            }),
-        )
+        verdicts.findings.extend(report.findings.iter().map(remark));
+        verdicts.add_unlisted(report.verdict, 0);
     }
+    (verdicts.findings).sort_by_key(|finding| std::cmp::Reverse(finding.verdict));
 
-    fn needs_f32(&self) -> Vec<&str> {
-        let mut seen = std::collections::HashSet::new();
-        let all = self.0.iter().flat_map(|(_, report)| &report.needs_f32);
-        all.map(String::as_str)
-            .filter(|&node| seen.insert(node))
-            .collect()
-    }
-
-    /// The nodes that need f32, and each target's verdict.
-    pub fn summary(&self) -> String {
-        let (nodes, mut text) = (self.needs_f32(), String::new());
-        if !nodes.is_empty() {
-            text += "these nodes need f32, unless their values are smaller than their bounds:\n";
-            text.extend(
-                nodes
-                    .iter()
-                    .take(MOST_LISTED)
-                    .map(|node| format!("  {}\n", node.escape_debug())),
-            );
-            if nodes.len() > MOST_LISTED {
-                text += &format!(
-                    "  and {} more, which `--json` lists\n",
-                    nodes.len() - MOST_LISTED
-                );
-            }
-            text += "\n";
-        }
-        let row = |(target, report): &(&Target, &Report)| {
-            [
-                format!("{}:", target.name),
-                format!("{} as written", report.verdict),
-            ]
-        };
-        text + &table("", &self.0.iter().map(row).collect::<Vec<_>>())
-    }
-
-    pub fn json(&self) -> Json {
-        let mut findings: Vec<_> = self
-            .0
-            .iter()
-            .flat_map(|&(target, report)| {
-                report.findings.iter().map(move |finding| (target, finding))
-            })
-            .collect();
-        findings.sort_by_key(|(_, finding)| std::cmp::Reverse(finding.verdict));
-        let target = |(target, report): &(&Target, &Report)| json!({ "target": target.name, "verdict": report.verdict, "needs_f32": report.needs_f32 });
-        json!({
-            "verdict": self.worst(),
-            "findings": findings.iter().map(|(target, finding)| finding_json(target, finding)).collect::<Vec<_>>(),
-            "needs_f32": self.needs_f32(),
-            "safe_ranges": findings.iter().flat_map(|(_, finding)| &finding.safe_ranges).collect::<Vec<_>>(),
-            "targets": self.0.iter().map(target).collect::<Vec<_>>(),
-        })
-    }
+    let mut seen = HashSet::new();
+    let narrow = reports.iter().flat_map(|report| &report.needs_f32);
+    verdicts.needs_f32 = narrow.filter(|&node| seen.insert(node)).cloned().collect();
+    let summary = |(target, report): (&Target, &Report)| json!({ "target": target.name, "verdict": report.verdict, "needs_f32": report.needs_f32 });
+    let findings = reports.iter().flat_map(|report| &report.findings);
+    verdicts.details = json!({
+        "needs_f32": verdicts.needs_f32,
+        "safe_ranges": findings.flat_map(|finding| &finding.safe_ranges).collect::<Vec<_>>(),
+        "targets": targets.iter().zip(reports).map(summary).collect::<Json>(),
+    });
+    verdicts
 }
 
 pub fn finding_json(target: &Target, finding: &Finding) -> Json {

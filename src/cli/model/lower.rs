@@ -1,113 +1,77 @@
 //! `actlow lower model.onnx`
 
-use crate::cli::console::{Console, Outcome, Status, counted, table};
-use crate::cli::emit::{Emitted, MANIFEST, pretty};
+use crate::cli::console::{Console, Outcome, counted, painted, table};
+use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
 use crate::cli::lower::Args;
-use crate::cli::verdicts::{self, Verdicts};
+use crate::cli::lower::folder::{REGION, SIGNATURE};
+use crate::cli::verdicts::{self, Verdicts, worst};
 use crate::model::{self, Region};
-use crate::{Diagnostic, Error, Form, Level, Manifest, Target, Verdict};
+use crate::{Error, Form, Manifest, Origin, Target};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
-    let options = args.options();
-    let (model, targets) = (super::load(&args.graph)?, args.targets.all());
+    if args.emit != Emit::Kernel {
+        let help = format!("lower it, and then give one of its `{REGION}` files to `--emit`");
+        let error = Error::new("a model is lowered only to kernels");
+        return Err(error.with_help(help).into());
+    }
+    let (model, targets) = (super::load(&args.graph)?, args.targets.all(console)?);
     super::note_assumptions(&model, console);
-    let lowered: Vec<_> = targets
-        .iter()
-        .map(|target| model::lower(&model, target, &options))
-        .collect::<Result<_, _>>()?;
-    let all: Vec<_> = targets
-        .iter()
-        .zip(&lowered)
+    let options = args.options();
+    let lower = |target| model::lower(&model, target, &options);
+    let lowered = targets.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
+    let by_target = || targets.iter().zip(&lowered);
+    let all: Vec<_> = by_target()
         .flat_map(|(target, regions)| regions.iter().map(move |region| (target, region)))
         .collect();
-    let verdicts = Verdicts(
-        all.iter()
-            .map(|&(target, region)| (target, &region.lowered.report))
-            .collect(),
-    );
-    let refused = args.require_proof && verdicts.worst() != Verdict::Proved;
-    for (_, region) in &all {
-        for mut diagnostic in Diagnostic::of_report(
-            &region.lowered.report,
-            Form::Lowered,
-            if refused {
-                Level::Error
-            } else {
-                Level::Warning
-            },
-        ) {
-            diagnostic.origin = crate::Origin::default();
-            console.say(&diagnostic.with_note(format!(
-                "in the region `{}`, which starts at node `{}`",
-                region.name, region.uses[0].nodes[0]
-            )));
-        }
+    let reports = all.iter().map(|&(target, it)| (target, &it.lowered.report));
+    let verdicts = args.graded(Verdicts::of_graph(reports, Form::Lowered, console));
+    for remark in verdicts.findings.iter().chain(&verdicts.warnings) {
+        let (_, Region { name, uses, .. }) = all[remark.target];
+        let start = &uses[0].nodes[0];
+        let note = format!("in the region `{name}`, which starts at node `{start}`");
+        console.say(
+            &remark
+                .diagnostic
+                .clone()
+                .at(Origin::default())
+                .with_note(note),
+        );
     }
-    let mut files = Vec::new();
-    if !refused {
-        for (target, regions) in targets.iter().zip(&lowered) {
-            files.extend(region_files(
-                &args.folder(target, targets.len()),
-                target,
-                regions,
-            )?);
-        }
-        files.extend(args.index(&targets)?);
-    }
-    console.write_all(&files)?;
+
+    let mut json = verdicts.json(console);
+    let region = |(target, region): &(&Target, &Region)| json!({ "target": target.name, "name": region.name, "verdict": region.lowered.report.verdict, "uses": region.uses });
+    json["regions"] = all.iter().map(region).collect();
+    let target = |(target, regions): (&Target, &Vec<Region>)| json!({ "target": target.name, "verdict": worst(regions.iter().map(|it| it.lowered.report.verdict)) });
+    json["targets"] = by_target().map(target).collect();
+    json["rewrites"] = all
+        .iter()
+        .flat_map(|(target, region)| verdicts::rewrites(target, &region.lowered.rewrites, console))
+        .collect();
+    json["exhausted"] = json!(all.iter().any(|(_, region)| region.lowered.exhausted));
 
     let row = |(target, region): &(&Target, &Region)| {
         [
             format!("{}:", target.name),
             region.name.clone(),
-            region.lowered.report.verdict.to_string(),
+            painted(region.lowered.report.verdict),
             counted(region.uses.len(), "use", "uses"),
         ]
     };
-    let mut json = verdicts.json(console);
-    let region = |(target, region): &(&Target, &Region)| json!({ "target": target.name, "name": region.name, "verdict": region.lowered.report.verdict, "uses": region.uses });
-    json["regions"] = all.iter().map(region).collect();
-    let target = |(target, regions): (&Target, &Vec<Region>)| json!({ "target": target.name, "verdict": regions.iter().map(|region| region.lowered.report.verdict).fold(Verdict::Proved, Verdict::max) });
-    json["targets"] = targets.iter().zip(&lowered).map(target).collect();
-    json["rewrites"] = all
-        .iter()
-        .flat_map(|(target, region)| verdicts::rewrites(target, &region.lowered.rewrites, console))
-        .collect();
-    json["files"] = files
-        .iter()
-        .map(|(path, _)| path.display().to_string())
-        .collect();
-    let written = if refused {
-        "nothing written".into()
-    } else {
-        format!(
-            "{} in {}",
-            counted(all.len(), "region", "regions"),
-            args.output.display()
-        )
+    let regions = counted(all.len(), "region", "regions");
+    let written = match args.refuses(&verdicts) {
+        true => "nothing written\n".into(),
+        false => format!("{regions} in {}\n", args.output.display()),
     };
-    console.report(
-        &format!(
-            "{}{written}\n",
-            table("", &all.iter().map(row).collect::<Vec<_>>())
-        ),
-        json,
-    )?;
-    Ok(if refused {
-        Status::Finding
-    } else {
-        Status::Success
-    })
+    let text = table("", &all.iter().map(row).collect::<Vec<_>>()) + &written;
+    let own = by_target().map(|(target, regions)| region_files(target, regions));
+    let files = args.laid_out(&targets, own.collect::<Result<Vec<_>, _>>()?)?;
+    args.deliver(&files, &verdicts, text, json, console)
 }
 
 /// A folder for each region, and a manifest that maps the regions to the model's nodes.
-fn region_files(
-    folder: &Path,
-    target: &Target,
-    regions: &[Region],
-) -> Result<Vec<(PathBuf, String)>, Error> {
+fn region_files(target: &Target, regions: &[Region]) -> Result<Vec<(PathBuf, String)>, Error> {
     let (mut files, mut entries) = (Vec::new(), Vec::new());
     for Region {
         name,
@@ -117,21 +81,17 @@ fn region_files(
         ..
     } in regions
     {
-        let inside = |(path, text)| (folder.join(name).join::<PathBuf>(path), text);
+        let mut own = Emitted::kernels(lowered.clone())?.files;
+        let text = format!("# {SIGNATURE}.\n{}", crate::text::print(graph));
+        own.push((REGION.into(), text));
         files.extend(
-            Emitted::kernels(lowered.clone())?
-                .files
-                .into_iter()
-                .map(inside),
+            own.into_iter()
+                .map(|(path, text)| (Path::new(name).join(path), text)),
         );
-        files.push((
-            folder.join(name).join("region.graph"),
-            crate::text::print(graph),
-        ));
         entries.push(json!({ "name": name, "manifest": format!("{name}/{MANIFEST}"), "verdict": lowered.report.verdict, "uses": uses }));
     }
     let manifest =
         json!({ "version": Manifest::VERSION, "target": target.name, "regions": entries });
-    files.push((folder.join(MANIFEST), pretty(&manifest)?));
+    files.push((MANIFEST.into(), pretty(&manifest)?));
     Ok(files)
 }

@@ -1,6 +1,6 @@
 //! The commands on an `.onnx` file.
 
-mod check;
+pub mod check;
 mod lower;
 mod run;
 mod stabilize;
@@ -9,7 +9,7 @@ use crate::cli::Command;
 use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome};
 use crate::cli::files::cannot;
-use crate::cli::options::{Bounds, GraphFile};
+use crate::cli::options::{Bounds, GraphFile, Reading};
 use crate::model::Model;
 use crate::{Diagnostic, Error, Level, Origin, Tensor};
 use std::fs;
@@ -17,13 +17,8 @@ use std::path::Path;
 
 /// Runs `command` if it is one that takes a model, and its file is one.
 pub fn run(command: &Command, console: &Console) -> Option<Outcome> {
-    let is_model = |file: &GraphFile| {
-        file.file
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
-    };
+    let is_model = |file: &GraphFile| is_model(&file.file);
     Some(match command {
-        Command::Check(args) if is_model(&args.graph) => check::run(args, console),
         Command::Lower(args) if is_model(&args.graph) => lower::run(args, console),
         Command::Run(args) if is_model(&args.graph) => run::run(args, console),
         Command::Stabilize(args) if is_model(&args.graph) => stabilize::run(args, console),
@@ -31,19 +26,32 @@ pub fn run(command: &Command, console: &Console) -> Option<Outcome> {
     })
 }
 
+pub fn is_model(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+}
+
 /// Reads the model, and adds the command line's promises.
 fn load(file: &GraphFile) -> Result<Model, Error> {
-    let path = &file.file;
+    let mut model = read(&file.file)?;
+    promise(&mut model, &file.reading)?;
+    Ok(model)
+}
+
+pub fn read(path: &Path) -> Result<Model, Error> {
     let bytes = fs::read(path).map_err(|error| cannot("read", path, error))?;
-    let mut model = Model::read(bytes, |location| external_data(folder(path), location))
-        .map_err(|error| cannot("read", path, error))?;
-    for Bounds { name, lo, hi } in &file.reading.ranges {
+    Model::read(bytes, |location| external_data(folder(path), location))
+        .map_err(|error| cannot("read", path, error))
+}
+
+pub fn promise(model: &mut Model, reading: &Reading) -> Result<(), Error> {
+    for Bounds { name, lo, hi } in &reading.ranges {
         model.promise(name, *lo, *hi)?;
     }
-    for Bounds { name, lo, hi } in &file.reading.dims {
+    for Bounds { name, lo, hi } in &reading.dims {
         model.promise_dim(name, *lo..=*hi)?;
     }
-    Ok(model)
+    Ok(())
 }
 
 fn folder(file: &Path) -> &Path {
@@ -92,7 +100,7 @@ fn read_inputs(path: &Path, model: &Model, console: &Console) -> Result<Vec<Tens
 }
 
 /// Says which ranges are guesses.
-fn note_assumptions(model: &Model, console: &Console) {
+pub fn note_assumptions(model: &Model, console: &Console) {
     for input in model.inputs().iter().filter(|input| input.is_assumed) {
         console.note(format!(
             "`{}` is taken to hold 0 or 1; `--range` says otherwise",

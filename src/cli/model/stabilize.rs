@@ -1,30 +1,28 @@
 //! `actlow stabilize model.onnx`
 
-use super::check::Reports;
 use super::folder;
+use crate::Error;
 use crate::cli::console::{Console, Outcome, Status, counted};
 use crate::cli::files::cannot;
 use crate::cli::stabilize::Args;
 use crate::model::{self, Model, Replacement, Stabilized};
-use crate::{Error, Level};
 use serde_json::json;
 use std::fs;
 use std::path::Path;
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
-    let (original, targets) = (super::load(&args.graph)?, args.targets.all());
+    let (original, targets) = (super::load(&args.graph)?, args.targets.all(console)?);
     super::note_assumptions(&original, console);
     let Stabilized {
         model,
         replacements,
         ..
     } = model::stabilize(&original, &targets)?;
-    let reports = model::check(&model, &targets, None, |_, _| {})?;
+    let verdicts = super::check::judge(&model, &targets, None, console)?.warning_below(None);
     write(&model, &args.output, console)?;
 
-    let reports = Reports(targets.iter().zip(&reports).collect());
-    reports
-        .diagnostics(Level::Warning)
+    verdicts
+        .diagnostics()
         .iter()
         .for_each(|diagnostic| console.say(diagnostic));
     let nodes: Vec<_> = replacements
@@ -40,7 +38,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
                 .map(|rewrite| json!({ "rule": rewrite.rule, "node": nodes[0] })),
         )
     };
-    let mut json = reports.json();
+    let mut json = verdicts.json(console);
     json["replaced"] = json!(nodes);
     json["replacements"] = json!(replacements);
     json["rewrites"] = replacements.iter().flat_map(rewrites).collect();
@@ -49,7 +47,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
         counted(nodes.len(), "node", "nodes"),
         counted(replacements.len(), "place", "places")
     );
-    console.report(&format!("{replaced}\n{}", reports.summary()), json)?;
+    console.report(&format!("{replaced}\n{}", verdicts.as_written()), json)?;
     Ok(Status::Success)
 }
 

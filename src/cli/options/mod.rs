@@ -1,10 +1,13 @@
 //! The options that several commands share.
 
 use crate::cli::console::{Console, Failure};
-use crate::{Device, Error, Form, Graph, Target};
-use clap::builder::PossibleValuesParser;
+use crate::{Device, Error, Form, Graph};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+
+mod targets;
+
+pub use targets::Targets;
 
 /// A file, and how to read it.
 #[derive(clap::Args)]
@@ -89,88 +92,6 @@ impl<T: FromStr<Err: std::fmt::Display>> FromStr for Bounds<T> {
             hi: bound(hi)?,
         })
     }
-}
-
-/// The float models to work under.
-#[derive(clap::Args)]
-pub struct Targets {
-    /// A target; may be repeated [default: all, or a real device's own]
-    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', value_parser = target_names())]
-    names: Vec<String>,
-    /// The architecture of the ptx target [default: sm_80, or the device's own]
-    #[arg(long, value_name = "sm_NN", value_parser = architecture)]
-    arch: Option<u32>,
-}
-
-const ALL: &str = "all";
-
-impl Targets {
-    /// Each target asked for, once.
-    pub fn all(&self) -> Vec<Target> {
-        let wanted = |target: &Target| self.is_open() || self.names.contains(&target.name);
-        Target::all()
-            .into_iter()
-            .filter(wanted)
-            .map(|target| self.with_arch(target))
-            .collect()
-    }
-
-    /// The one target to run on `device`.
-    pub fn for_device(&self, device: &Device, console: &Console) -> Result<Target, Error> {
-        let mut asked = self.all();
-        match device.target() {
-            Some(own) if self.is_open() || matches!(&asked[..], [one] if one.name == own.name) => {
-                return Ok(self.with_arch(own));
-            }
-            _ if self.is_open() => {
-                asked.retain(|target| self.arch.is_none_or(|arch| *target == Target::ptx(arch)));
-                console.note(format!(
-                    "simulating {}; `--target` chooses another",
-                    asked[0].name
-                ));
-            }
-            _ if asked.len() > 1 => {
-                return Err(Error::new(format!(
-                    "a device runs one target, not {}",
-                    asked.len()
-                )));
-            }
-            _ => {}
-        }
-        Ok(asked.remove(0))
-    }
-
-    fn is_open(&self) -> bool {
-        self.names.is_empty() || self.names.iter().any(|name| name == ALL)
-    }
-
-    fn with_arch(&self, target: Target) -> Target {
-        self.arch
-            .map(Target::ptx)
-            .filter(|ptx| ptx.name == target.name)
-            .unwrap_or(target)
-    }
-}
-
-fn target_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(
-        Target::all()
-            .into_iter()
-            .map(|target| target.name)
-            .chain([ALL.into()]),
-    )
-}
-
-fn architecture(text: &str) -> Result<u32, String> {
-    let number = text
-        .strip_prefix("sm_")
-        .unwrap_or(text)
-        .trim_end_matches(['a', 'f'])
-        .parse();
-    number
-        .ok()
-        .filter(|arch| (50..1000).contains(arch))
-        .ok_or_else(|| "expected sm_50 or a later one, such as sm_90".into())
 }
 
 /// What computes a graph.
