@@ -43,6 +43,43 @@ pub struct Lowered {
     pub sources: Vec<String>,
     /// How to launch them.
     pub manifest: Manifest,
+    pub(crate) written: Graph,
+    pub(crate) program: Program,
+}
+
+impl Lowered {
+    /// Writes the kernels of a graph that has been lowered, and judges them.
+    pub(crate) fn new(
+        graph: &Graph,
+        lowered: actlow_passes::Lowered,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let module = actlow_codegen::compile(&lowered.program, options)?;
+        let proved = check::Options {
+            proof: Some(&lowered.proof),
+            ..judging()
+        };
+        Ok(Self {
+            report: check::check(graph, &lowered.program, &proved),
+            stable: lowered.stable,
+            rewrites: lowered.rewrites,
+            exhausted: lowered.exhausted,
+            sources: module.sources,
+            manifest: module.manifest,
+            written: graph.clone(),
+            program: lowered.program,
+        })
+    }
+
+    /// What the verdict is about: [core ops](crate::ops) that the target has, each meant as the
+    /// target computes it, in its own type. [`Graph::live`] lists them.
+    ///
+    /// Code of your own keeps the proof if each op keeps to the target's model, and nothing is
+    /// regrouped or fused across a [fence](crate::ops::Func::Fence), a layout op, a reduction or the
+    /// program's edge.
+    pub fn program(&self) -> &Graph {
+        self.program.graph()
+    }
 }
 
 /// Judges `graph` as written.
@@ -92,22 +129,9 @@ pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
     lower_with(graph, target, &Options::default())
 }
 
-/// Does what [`lower`] does, with a name for the kernels or outputs that overwrite inputs.
+/// Does what [`lower`] does, with a choice of names, binding numbers and outputs that overwrite inputs.
 pub fn lower_with(graph: &Graph, target: &Target, options: &Options) -> Result<Lowered, Error> {
-    let lowered = actlow_passes::lower(graph, target)?;
-    let module = actlow_codegen::compile(&lowered.program, options)?;
-    let proved = check::Options {
-        proof: Some(&lowered.proof),
-        ..judging()
-    };
-    Ok(Lowered {
-        report: check::check(graph, &lowered.program, &proved),
-        stable: lowered.stable,
-        rewrites: lowered.rewrites,
-        exhausted: lowered.exhausted,
-        sources: module.sources,
-        manifest: module.manifest,
-    })
+    Lowered::new(graph, actlow_passes::lower(graph, target)?, options)
 }
 
 fn judging() -> check::Options<'static> {

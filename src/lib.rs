@@ -23,6 +23,7 @@
 //! |---|---|
 //! | make a graph | [`Builder`], [`text::parse`] |
 //! | judge it, or compile it | [`check`], [`lower`], [`explain`] |
+//! | put the result in a kernel, a host or a compiler of your own | [`Lowered::function`], [`Manifest`], [`Lowered::program`] |
 //! | mend a graph file in place | [`stabilize`] |
 //! | do the same to a whole ONNX model | the `model` module |
 //! | measure its error | [`sweep`] |
@@ -31,7 +32,11 @@
 //! | show a finding as a compiler would | [`Diagnostic`] |
 //!
 //! The default features build the command (`cli`), the reader of models (`onnx`) and the hosts for
-//! real devices (`wgpu`, `cuda`). A compiler that only lowers needs none of them.
+//! real devices (`wgpu`, `cuda`). A compiler that only lowers needs none of them. `unstable` adds
+//! ops and rules of your own.
+//!
+//! Later releases keep all that is documented here working, apart from the `unstable` module. They
+//! may choose other forms, and word their messages otherwise.
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -41,16 +46,24 @@ pub mod determinism;
 mod diagnostic;
 mod execute;
 mod explain;
+mod function;
 #[cfg(feature = "onnx")]
 pub mod model;
 mod stabilize;
 pub mod sweep;
+#[cfg(feature = "unstable")]
+pub mod unstable;
 
-pub use actlow_codegen::{Manifest, Options, manifest};
-pub use actlow_ir::target::Fault;
+/// The core ops that every graph is made of, for reading [a proved program](Lowered::program).
+pub mod ops {
+    pub use actlow_ir::{Axes, Check, Combine, Fold, Func, Node, Number, Op, Rule};
+}
+
+pub use actlow_codegen::{Function, Manifest, Options, manifest};
+pub use actlow_ir::target::{Fault, Language};
 pub use actlow_ir::{
-    Argument, Builder, DType, Dim, Error, Graph, IndexError, Input, Interval, NodeId, Operand,
-    Origin, Output, Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
+    Argument, Attribute, Builder, DType, Dim, Error, Graph, IndexError, Input, Interval, NodeId,
+    Operand, Origin, Output, Promise, Sizes, Span, Target, Tensor, Type, Value, reference, text,
 };
 pub use actlow_passes::Rewrite;
 pub use actlow_passes::check::{

@@ -70,6 +70,8 @@ fn named(manifest: &Manifest, name: String, draft: Draft) -> (Kernel, Entry) {
         cluster: draft.cluster,
         shared_words: body.shared_words,
         registers: body.registers,
+        bind_group: manifest.bind_group,
+        first_binding: manifest.first_binding,
         buffers: buffers.collect(),
         params: params.iter().map(|param| param.name.clone()).collect(),
         variables: body.variables,
@@ -92,17 +94,19 @@ fn named(manifest: &Manifest, name: String, draft: Draft) -> (Kernel, Entry) {
 
 fn buffer_name(manifest: &Manifest, slot: Slot) -> String {
     match slot {
-        Slot::Input(index) => format!(
-            "{}_in{index}",
-            identifier(&manifest.inputs[index].name, "x")
-        ),
-        Slot::Output(index) => format!(
-            "{}_out{index}",
-            identifier(&manifest.outputs[index].name, "y")
-        ),
+        Slot::Input(index) => input_name(index, &manifest.inputs[index].name),
+        Slot::Output(index) => output_name(index, &manifest.outputs[index].name),
         Slot::Scratch(index) => format!("scratch{index}"),
         Slot::Status => "status_words".into(),
     }
+}
+
+pub(crate) fn input_name(index: usize, name: &str) -> String {
+    format!("{}_in{index}", identifier(name, "x"))
+}
+
+pub(crate) fn output_name(index: usize, name: &str) -> String {
+    format!("{}_out{index}", identifier(name, "y"))
 }
 
 fn param_name(manifest: &Manifest, index: usize, value: &Size) -> String {
@@ -116,7 +120,7 @@ fn param_name(manifest: &Manifest, index: usize, value: &Size) -> String {
 }
 
 /// The start of a name: lower-case words from `text`, after `fallback` unless they can stand first.
-fn identifier(text: &str, fallback: &str) -> String {
+pub(crate) fn identifier(text: &str, fallback: &str) -> String {
     const LONGEST: usize = 40;
     let text: String = text
         .chars()

@@ -39,6 +39,10 @@ pub struct Kernel {
     pub shared_words: u32,
     /// The registers that a thread should need, where the schedule counts on a low figure.
     pub registers: Option<u32>,
+    /// The bind group of its buffers, on WGSL.
+    pub bind_group: u32,
+    /// The number of its first buffer, on MSL and WGSL.
+    pub first_binding: u32,
     /// The buffers, in binding order.
     pub buffers: Vec<Buffer>,
     /// The names of the `u32` parameters, in order. There is at least one.
@@ -126,6 +130,13 @@ pub enum Operand {
 }
 
 impl Operand {
+    pub(crate) fn var(self) -> Option<Var> {
+        match self {
+            Self::Var(var) => Some(var),
+            _ => None,
+        }
+    }
+
     pub(crate) fn scalar(self, variables: &[Variable]) -> Scalar {
         match self {
             Self::Var(var) => variables[var.index()].ty,

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod emit;
+mod function;
 mod fuse;
 mod index;
 pub mod kernel;
@@ -9,6 +10,7 @@ pub mod manifest;
 mod schedule;
 pub mod write;
 
+pub use function::{Function, function};
 pub use kernel::Kernel;
 pub use manifest::Manifest;
 
@@ -26,6 +28,10 @@ pub struct Options {
     /// The least size of the device's subgroups, a power of two from 4 to 128. With it WGSL uses
     /// them, and MSL no longer assumes 32. The kernels are right for any larger size too.
     pub subgroups: Option<u32>,
+    /// The bind group of WGSL kernels, below 4.
+    pub bind_group: u32,
+    /// The binding number of each kernel's first buffer, in MSL and WGSL. Those below stay the host's.
+    pub first_binding: u32,
     /// Adds the terms of every sum of floats by atomics, so that results drift from run to run. It is
     /// slow, no proof covers it, and it exists only to show what the fixed order prevents.
     #[doc(hidden)]
@@ -65,9 +71,10 @@ pub fn compile(program: &Program, options: &Options) -> Result<Module, Error> {
 pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
     let graph = program.graph();
     let overwrites = overwritten_inputs(graph, options)?;
-    let limits = Limits::of(program.target(), options.subgroups)?;
+    let limits = Limits::of(program.target(), options)?;
     let mut fused = fuse::fuse(graph, limits.buffers, options.unordered);
     let mut manifest = Manifest::describe(program, &overwrites, &fused)?;
+    (manifest.bind_group, manifest.first_binding) = (limits.bind_group, limits.first_binding);
     for (output, input) in overwrites.into_iter().enumerate() {
         if let Some(input) = input {
             fuse::overwrite(&mut fused, graph, output, input);

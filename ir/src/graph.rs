@@ -31,6 +31,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Its operands.
+    pub fn args(&self) -> &[NodeId] {
+        &self.args
+    }
+
     /// The value of a constant, rounded to its type.
     pub fn constant(&self) -> Option<f64> {
         match &self.op {

@@ -10,6 +10,6 @@ mod rewrite;
 mod stabilise;
 
 pub use guard::guard_builtins;
-pub use lower::{Lowered, lower};
+pub use lower::{Lowered, lower, lower_with};
 pub use ranges::Ranges;
-pub use stabilise::Rewrite;
+pub use stabilise::{Rewrite, Rule, Term};

@@ -3,7 +3,7 @@
 use crate::check::{Proof, prove};
 use crate::expand;
 use crate::fence::{Fencing, fence};
-use crate::stabilise::{Caution, Log, Rewrite, stabilise};
+use crate::stabilise::{Caution, Log, OwnRules, Rewrite, Rule, stabilise};
 use actlow_ir::{Error, Graph, Program, Target};
 
 /// A graph, stabilised and expanded for one target.
@@ -25,10 +25,15 @@ pub struct Lowered {
 /// Stabilises and expands `graph`. Where the checker objects to the result, more cautious
 /// candidates are tried, and the one with the fewest doubts is returned.
 pub fn lower(graph: &Graph, target: &Target) -> Result<Lowered, Error> {
-    let graph = &*graph.meaning()?;
-    let mut best = Candidate::new(graph, target, Caution::Measured)?;
+    lower_with(graph, target, &[])
+}
+
+/// Does what [`lower`] does, with the caller's `rules` beside the built-in ones.
+pub fn lower_with(graph: &Graph, target: &Target, rules: &[Rule]) -> Result<Lowered, Error> {
+    let (graph, own) = (&*graph.meaning()?, &OwnRules::new(rules));
+    let mut best = Candidate::new(graph, target, Caution::Measured, own)?;
     if !best.proof.doubts.is_empty() {
-        let second = Candidate::new(graph, target, Caution::Thorough)?;
+        let second = Candidate::new(graph, target, Caution::Thorough, own)?;
         best = std::cmp::min_by_key(best, second, |candidate| candidate.proof.doubts.len());
     }
     Ok(Lowered {
@@ -51,8 +56,13 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn new(graph: &Graph, target: &Target, caution: Caution) -> Result<Self, Error> {
-        let (stable, log) = stabilise(graph, target, caution)?;
+    fn new(
+        graph: &Graph,
+        target: &Target,
+        caution: Caution,
+        own: &OwnRules,
+    ) -> Result<Self, Error> {
+        let (stable, log) = stabilise(graph, target, caution, own)?;
         let expanded = expand::lowered(&stable, target)?;
         let attempt = |fencing| {
             let program = Program::new(

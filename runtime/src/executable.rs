@@ -81,6 +81,12 @@ impl Executable {
         &self.module
     }
 
+    /// What runs them.
+    #[doc(hidden)]
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.backend
+    }
+
     /// Runs on dense inputs, given in the order declared, which set the named dimensions.
     pub fn run(&self, inputs: &[Tensor]) -> Result<Run, Error> {
         let (layout, mut arenas) = self.dense(inputs)?;

@@ -31,6 +31,7 @@ struct Host {
 /// A launch with its buffers bound.
 struct Bound {
     pipeline: wgpu::ComputePipeline,
+    bind_group: u32,
     bindings: wgpu::BindGroup,
     groups: [u32; 2],
 }
@@ -164,14 +165,15 @@ impl Gpu {
             });
             for launch in launches {
                 pass.set_pipeline(&launch.pipeline);
-                pass.set_bind_group(0, &launch.bindings, &[]);
+                pass.set_bind_group(launch.bind_group, &launch.bindings, &[]);
                 pass.dispatch_workgroups(launch.groups[0], launch.groups[1], 1);
             }
         });
     }
 
     fn compile(&self, module: &Module, kernel: usize) -> wgpu::ComputePipeline {
-        let (device, entry) = (&self.device, &module.manifest.kernels[kernel]);
+        let (device, manifest) = (&self.device, &module.manifest);
+        let entry = &manifest.kernels[kernel];
         let label = Some(entry.name.as_str());
         // A layout derived from the text would leave out a binding that the kernel never touches.
         let storage = wgpu::BufferBindingType::Storage { read_only: false };
@@ -187,12 +189,17 @@ impl Gpu {
             },
             count: None,
         };
-        let entries = &(0..).zip(kinds).map(describe).collect::<Vec<_>>();
+        let entries = &(manifest.first_binding..)
+            .zip(kinds)
+            .map(describe)
+            .collect::<Vec<_>>();
         let group =
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries });
+        let mut groups = vec![None; manifest.bind_group as usize];
+        groups.push(Some(&group));
         let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
-            bind_group_layouts: &[Some(&group)],
+            bind_group_layouts: &groups,
             immediate_size: 0,
         });
         // naga has the built-ins, and refuses the directive that the standard asks for.
@@ -235,7 +242,7 @@ impl Host {
             .gpu
             .upload(bytemuck::cast_slice(&launch.params), Usage::UNIFORM);
         let bound = launch.buffers.iter().map(|&index| &buffers[index]);
-        let entries = (0..).zip(bound.chain([&params]));
+        let entries = (module.manifest.first_binding..).zip(bound.chain([&params]));
         let entries = entries.map(|(binding, buffer)| wgpu::BindGroupEntry {
             binding,
             resource: buffer.as_entire_binding(),
@@ -245,11 +252,12 @@ impl Host {
             .device
             .create_bind_group(&wgpu::BindGroupDescriptor {
                 label: None,
-                layout: &pipeline.get_bind_group_layout(0),
+                layout: &pipeline.get_bind_group_layout(module.manifest.bind_group),
                 entries: &entries.collect::<Vec<_>>(),
             });
         Ok(Bound {
             pipeline,
+            bind_group: module.manifest.bind_group,
             bindings,
             groups: launch.groups,
         })

@@ -11,6 +11,8 @@ pub const MANIFEST: &str = "manifest.json";
 pub enum Emit {
     /// Kernels, and a manifest that says how to launch them
     Kernel,
+    /// An elementwise graph as a function of one element, to paste into a kernel of your own
+    Function,
 }
 
 /// The files for one target, and what is known of the code in them.
@@ -30,6 +32,7 @@ impl Emit {
     pub fn emit(self, graph: &Graph, target: &Target, options: &Options) -> Result<Emitted, Error> {
         match self {
             Self::Kernel => Emitted::kernels(crate::lower_with(graph, target, options)?),
+            Self::Function => super::embedding::function(graph, target, options),
         }
     }
 }
@@ -49,7 +52,7 @@ impl Emitted {
     pub fn kernels(lowered: Lowered) -> Result<Self, Error> {
         let kernels = lowered.manifest.kernels.iter().zip(&lowered.sources);
         let kernels = kernels.map(|(entry, text)| (PathBuf::from(&entry.file), text.clone()));
-        let manifest = (MANIFEST.into(), pretty(&lowered.manifest)?);
+        let manifest = (MANIFEST.into(), lowered.manifest.to_json());
         let files = kernels.chain([manifest]).collect();
         let summary = counted(lowered.sources.len(), "kernel", "kernels");
         Ok(Self::new(lowered, files, summary))

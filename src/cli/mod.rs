@@ -8,6 +8,7 @@ mod call;
 mod check;
 mod console;
 mod determinism;
+mod embedding;
 mod emit;
 mod explain;
 mod files;

@@ -35,7 +35,8 @@ pub struct Use {
     pub dims: BTreeMap<String, String>,
 }
 
-/// Stabilises, proves and writes the kernels of each distinct region that is not linear.
+/// Stabilises, proves and writes the kernels of each distinct region that is not linear. Any name
+/// in `options` goes before the region's own in the names of its kernels.
 pub fn lower(model: &Model, target: &Target, options: &Options) -> Result<Vec<Region>, Error> {
     if !options.in_place.is_empty() {
         return Err(Error::new("no output of a model can overwrite an input"));
@@ -77,15 +78,18 @@ pub fn lower(model: &Model, target: &Target, options: &Options) -> Result<Vec<Re
             let Interval { lo, hi } = ranges.reduce(Interval::hull).unwrap_or(Interval::ALL);
             graph.promise(&name, lo, hi)?;
         }
-        let mut options = options.clone();
-        options.name = format!("{}_{position}", telling(&net, first));
+        let (name, mut options) = (
+            format!("{}_{position}", telling(&net, first)),
+            options.clone(),
+        );
+        options.name = format!("{} {name}", options.name).trim_start().into();
         let uses = uses
             .iter()
             .map(|(number, extract)| Use::of(&net, &steps[*number], extract))
             .collect();
         Ok(Region {
             lowered: lower_with(&graph, target, &options)?,
-            name: options.name,
+            name,
             graph,
             uses,
         })

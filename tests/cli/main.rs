@@ -5,6 +5,7 @@ mod ci;
 mod committed;
 mod determinism;
 mod docs;
+mod embedding;
 mod indexed;
 #[cfg(feature = "onnx")]
 mod models;

@@ -211,6 +211,11 @@ impl<'a> Code<'a> {
         Var(self.variables.len() as u32 - 1)
     }
 
+    /// A variable that no statement declares, since a function's caller gives it.
+    pub fn argument(&mut self, ty: Scalar) -> Operand {
+        Operand::Var(self.variable(0, ty))
+    }
+
     pub fn cell(&mut self, start: Operand) -> Cell {
         let var = self.declare(self.open.len() - 1, Expr::Copy(start));
         self.variables[var.index()].mutable = true;

@@ -3,7 +3,7 @@
 use super::code::{Code, ZERO};
 use super::integer;
 use crate::kernel::{Expr, Operand};
-use actlow_ir::{DType, Func, Number};
+use actlow_ir::{DType, Func, Graph, Node, NodeId, Number, Op};
 use smallvec::{SmallVec, smallvec};
 
 /// The operands that hold one element: two for an `i64`, and else one.
@@ -39,6 +39,41 @@ impl Code<'_> {
         } else {
             self.cast(DType::I64, dtype, &smallvec![word, ZERO])
         }
+    }
+
+    /// The element of a constant, a map, a cast or a layout op, from those of the nodes `sources`.
+    pub fn apply(
+        &mut self,
+        graph: &Graph,
+        node: &Node,
+        sources: &[NodeId],
+        args: &[Element],
+    ) -> Element {
+        let dtype = node.ty.dtype;
+        let operand_dtype = node.args.last().map_or(dtype, |&arg| graph[arg].ty.dtype);
+        let pass_on =
+            |code: &mut Self, nth: usize| code.sealed(&graph[sources[nth]].op, args[nth].clone());
+        match &node.op {
+            Op::Const(number) => self.number(dtype, number),
+            // A choice that is settled here leaves nothing in the kernel, and must still end a tree.
+            Op::Map(Func::Select) => {
+                let chosen = self.map(Func::Select, operand_dtype, args);
+                let arm = (1..3).find(|&arm| args[arm] == chosen);
+                arm.map_or(chosen, |arm| pass_on(self, arm))
+            }
+            Op::Map(func) => self.map(*func, operand_dtype, args),
+            Op::Cast => self.cast(operand_dtype, dtype, &args[0]),
+            _ => pass_on(self, 0),
+        }
+    }
+
+    /// What `op` gave, for a fold or a layout op. The proof takes a tree of arithmetic to end at
+    /// those, and they leave nothing in the kernel that would end it.
+    pub fn sealed(&mut self, op: &Op, mut element: Element) -> Element {
+        if matches!(op, Op::Map(func) if func.is_arithmetic()) {
+            element[0] = self.fence(element[0]);
+        }
+        element
     }
 
     /// `func` of `args`, of which the last has type `dtype`.

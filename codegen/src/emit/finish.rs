@@ -23,7 +23,7 @@ pub(crate) struct Body {
 impl Code<'_> {
     pub fn finish(mut self) -> Body {
         let mut statements = self.close();
-        let live = live_variables(&mut statements, self.variables.len());
+        let live = live_variables(&mut statements, self.variables.len(), Vec::new());
         prune(&mut statements, &live);
         let mut survey = Survey {
             slots: &self.slots,
@@ -50,6 +50,18 @@ impl Code<'_> {
             rewrite.body.params.push(Size::Fixed(0));
         }
         rewrite.body
+    }
+
+    /// The statements that `results` need, and every variable, of code that has no inner block.
+    pub fn finish_returning(
+        mut self,
+        results: impl Iterator<Item = Operand>,
+    ) -> (Vec<Statement>, Vec<Variable>) {
+        let mut statements = self.close();
+        let wanted = results.filter_map(Operand::var).collect();
+        let live = live_variables(&mut statements, self.variables.len(), wanted);
+        prune(&mut statements, &live);
+        (statements, self.variables)
     }
 }
 
@@ -122,10 +134,7 @@ impl<'a> Parts<'a> {
     }
 
     fn variables_read(&self) -> impl Iterator<Item = Var> {
-        self.reads.iter().filter_map(|operand| match operand {
-            Operand::Var(var) => Some(*var),
-            _ => None,
-        })
+        self.reads.iter().filter_map(|operand| operand.var())
     }
 }
 
@@ -139,7 +148,8 @@ fn results(statement: &Statement) -> Option<&[Var]> {
     }
 }
 
-fn live_variables(statements: &mut [Statement], count: usize) -> Vec<bool> {
+/// Whether each of `count` variables is needed, by an effect or by one that is `wanted`.
+fn live_variables(statements: &mut [Statement], count: usize, mut wanted: Vec<Var>) -> Vec<bool> {
     type Needs = SmallVec<[Var; 6]>;
     fn collect(
         block: &mut [Statement],
@@ -161,7 +171,7 @@ fn live_variables(statements: &mut [Statement], count: usize) -> Vec<bool> {
             }
         }
     }
-    let (mut needs, mut wanted) = (vec![Needs::new(); count], Vec::new());
+    let mut needs = vec![Needs::new(); count];
     collect(statements, &Needs::new(), &mut needs, &mut wanted);
     let mut live = vec![false; count];
     while let Some(var) = wanted.pop() {

@@ -16,7 +16,7 @@ impl Manifest {
     ) -> Result<Self, Error> {
         let graph = program.graph();
         let inputs = graph.inputs().iter().map(|input| Argument {
-            promise: Some(admitted(input)),
+            promise: Some(Admitted::by(input)),
             ..argument(&input.name, &input.ty)
         });
         let outputs = graph
@@ -39,6 +39,8 @@ impl Manifest {
             inputs: inputs.collect(),
             outputs: outputs.collect(),
             alignment: VECTOR_BYTES,
+            bind_group: 0,
+            first_binding: 0,
             scratch: Vec::new(),
             status: Status::of(graph),
             checks: checks(graph, overwrites, fused)?,
@@ -58,13 +60,15 @@ fn argument(name: &str, ty: &Type) -> Argument {
     }
 }
 
-fn admitted(input: &Input) -> Admitted {
-    let (range, dtype) = (input.admitted(), input.ty.dtype);
-    Admitted {
-        lo: range.lo.max(dtype.lowest()),
-        hi: range.hi.min(dtype.largest()),
-        minus_infinity: range.lo.is_infinite(),
-        plus_infinity: range.hi.is_infinite(),
+impl Admitted {
+    pub(crate) fn by(input: &Input) -> Self {
+        let (range, dtype) = (input.admitted(), input.ty.dtype);
+        Self {
+            lo: range.lo.max(dtype.lowest()),
+            hi: range.hi.min(dtype.largest()),
+            minus_infinity: range.lo.is_infinite(),
+            plus_infinity: range.hi.is_infinite(),
+        }
     }
 }
 

@@ -5,6 +5,7 @@
 //! arithmetic for a host written in Rust.
 
 mod describe;
+mod json;
 mod plan;
 mod size;
 mod status;
@@ -17,7 +18,7 @@ use actlow_ir::DType;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// The contents of `manifest.json`.
+/// The contents of `manifest.json`. [`Manifest::from_json`] reads one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Manifest {
@@ -36,6 +37,10 @@ pub struct Manifest {
     /// The fast path wants each view's offset and row stride to be a multiple of this many bytes.
     /// Any other view gives the same bits.
     pub alignment: u32,
+    /// The bind group of every buffer, on WGSL. It is 0 elsewhere.
+    pub bind_group: u32,
+    /// The number at which each kernel binds its first buffer, on MSL and WGSL. It is 0 on PTX.
+    pub first_binding: u32,
     /// The bytes in each buffer that the host lends for intermediate results, uninitialised.
     pub scratch: Vec<Size>,
     /// The buffer in which kernels report a bad index, if they check any.
@@ -50,7 +55,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// The version that this crate writes and reads.
+    /// The version that this release writes. It reads every earlier one too.
     pub const VERSION: u32 = 1;
 }
 
@@ -58,7 +63,7 @@ impl Manifest {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Requirements {
-    /// `msl`, `wgsl` or `ptx`, which is also the extension of the files.
+    /// `metal`, `wgsl` or `ptx`, which is also the extension of the files.
     pub language: String,
     /// The least version of the language.
     pub version: String,
@@ -139,9 +144,10 @@ pub enum Access {
 
 /// One kernel, alone in its file.
 ///
-/// Buffer `i` is `[[buffer(i)]]` in MSL, `@group(0) @binding(i)` in WGSL, and the `i`th `.u64`
-/// parameter in PTX. The parameters follow as consecutive `u32`: one constant or uniform buffer at
-/// the next index, padded to a multiple of 16 bytes, or one `.u32` parameter each in PTX.
+/// Buffer `i` has the number [`first_binding`](Manifest::first_binding)` + i` in MSL and WGSL, and is
+/// the `i`th `.u64` parameter in PTX. The parameters follow as consecutive `u32`: one constant or
+/// uniform buffer at the next number, padded to a multiple of 16 bytes, or one `.u32` parameter each
+/// in PTX.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Entry {

@@ -47,13 +47,7 @@ impl Manifest {
     /// Chooses the variants for these sizes and views. Fails if a size is missing or a
     /// [check](Manifest::checks) does not hold.
     pub fn plan(&self, sizes: &Sizes, views: &Views) -> Result<Plan, Error> {
-        if self.version != Self::VERSION {
-            return Err(Error::new(format!(
-                "the manifest has version {}, not {}",
-                self.version,
-                Self::VERSION
-            )));
-        }
+        super::json::check_version(self.version)?;
         if let Some(name) = self.dims.keys().find(|name| !sizes.contains_key(*name)) {
             return Err(Error::new(format!("the dimension `{name}` has no size")));
         }

@@ -1,5 +1,6 @@
 //! What a kernel may ask of the devices that run its language.
 
+use crate::Options;
 use crate::kernel::LANES;
 use actlow_ir::target::Language;
 use actlow_ir::{Error, Target};
@@ -10,6 +11,14 @@ pub(crate) const VECTOR_BYTES: u32 = 16;
 /// WebGPU's default of 16 KiB, which the other targets exceed.
 pub(super) const SHARED_WORDS: u32 = 4096;
 
+/// WebGPU's default limits. Every schedule can do with this many buffers, and one for parameters.
+const FEWEST_BUFFERS: u32 = 8;
+const BIND_GROUPS: u32 = 4;
+const BINDINGS_IN_GROUP: u32 = 1000;
+
+/// Metal has 31 indices, and the parameters take one.
+const MOST_BUFFERS: u32 = 30;
+
 /// The registers for addresses, conditions, values of the row and temporaries.
 pub(super) const OVERHEAD: u32 = 28;
 
@@ -17,6 +26,9 @@ pub(super) const OVERHEAD: u32 = 28;
 pub(crate) struct Limits {
     /// The tensors that one kernel may bind.
     pub buffers: usize,
+    /// Where the first of them is bound, in a language that has such numbers.
+    pub bind_group: u32,
+    pub first_binding: u32,
     /// The threads in a group.
     pub threads: u32,
     /// The groups along the first axis of the grid.
@@ -33,8 +45,9 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// The limits of `target`, on devices with `subgroups` of at least this size.
-    pub fn of(target: &Target, subgroups: Option<u32>) -> Result<Self, Error> {
+    /// The limits of `target`, on the devices and within the bindings that `options` name.
+    pub fn of(target: &Target, options: &Options) -> Result<Self, Error> {
+        let subgroups = options.subgroups;
         let is_possible = |size: &u32| size.is_power_of_two() && (4..=128).contains(size);
         if let Some(size) = subgroups.filter(|size| !is_possible(size)) {
             return Err(Error::new(format!(
@@ -42,7 +55,9 @@ impl Limits {
             )));
         }
         let webgpu = Self {
-            buffers: 8,
+            buffers: FEWEST_BUFFERS as usize,
+            bind_group: 0,
+            first_binding: 0,
             threads: 256,
             groups: 65_535,
             // Neither WebGPU nor Metal states a figure, so this is a guess on the low side.
@@ -53,11 +68,24 @@ impl Limits {
             typed_buffers: true,
         };
         let native = Self {
-            // Metal has 31 indices, and the parameters take one.
-            buffers: 30,
+            buffers: MOST_BUFFERS as usize,
             lanes: subgroups.unwrap_or(LANES).min(LANES),
             typed_buffers: false,
             ..webgpu
+        };
+        let at_most = |what: &str, given: u32, most: u32| match given <= most {
+            true => Ok(given),
+            false => Err(Error::new(format!(
+                "the {what} on {} is at most {most}, not {given}",
+                target.name
+            ))),
+        };
+        let first_binding = |numbers: u32| {
+            at_most(
+                "first binding",
+                options.first_binding,
+                numbers - FEWEST_BUFFERS - 1,
+            )
         };
         Ok(match target.language {
             Language::Ptx { arch } => Self {
@@ -72,11 +100,17 @@ impl Limits {
             },
             // Metal allows 1024 only to kernels that need few registers.
             Language::Msl { .. } => Self {
+                first_binding: first_binding(MOST_BUFFERS + 1)?,
+                buffers: (MOST_BUFFERS - options.first_binding) as usize,
                 threads: 512,
                 shared_words: 2 * SHARED_WORDS,
                 ..native
             },
-            _ => webgpu,
+            _ => Self {
+                bind_group: at_most("bind group", options.bind_group, BIND_GROUPS - 1)?,
+                first_binding: first_binding(BINDINGS_IN_GROUP)?,
+                ..webgpu
+            },
         })
     }
 

@@ -204,7 +204,7 @@ fn places(region: &Region, along_rows: bool) -> Dim {
 }
 
 /// Infinities start at inputs, constants and empty reductions, and pass through whatever only moves bits.
-fn may_be_infinite(graph: &Graph) -> Vec<bool> {
+pub(crate) fn may_be_infinite(graph: &Graph) -> Vec<bool> {
     let mut infinite: Vec<bool> = Vec::new();
     for (_, node) in graph.nodes() {
         infinite.push(match node.op {

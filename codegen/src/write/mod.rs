@@ -1,4 +1,4 @@
-//! Prints kernels as MSL, WGSL and PTX.
+//! Prints kernels and functions as MSL, WGSL and PTX.
 //!
 //! A writer makes no numerical choice. Each function is spelled as the instruction that the
 //! target's model describes, so what was proved of the program holds of the text.
@@ -10,6 +10,7 @@ mod structured;
 mod tests;
 mod wgsl;
 
+use crate::function::Routine;
 use crate::kernel::{Expr, Kernel, Statement};
 use crate::manifest::Requirements;
 use actlow_ir::target::Language;
@@ -23,10 +24,32 @@ pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
         Language::Ptx { arch } => ptx::source(kernel, ptx::Isa::for_arch(arch)?)?,
         _ => return Err(no_writer(target)),
     };
-    let (name, summary) = (&target.name, &kernel.summary);
-    Ok(format!(
-        "// Written by actlow for {name}: {summary}\n{text}"
-    ))
+    Ok(comment(&heading(target, &kernel.summary)) + &text)
+}
+
+/// The definition of `routine`, after those of its helpers.
+pub(crate) fn function(routine: &Routine, target: &Target) -> Result<String, Error> {
+    match target.language {
+        Language::Msl { precise } => msl::function(routine, target, precise),
+        Language::Wgsl => wgsl::function(routine),
+        Language::Ptx { arch } => ptx::function(routine, ptx::Isa::for_arch(arch)?),
+        _ => Err(no_writer(target)),
+    }
+}
+
+/// The first line of every file.
+pub(crate) fn heading(target: &Target, summary: &str) -> String {
+    format!("Written by actlow for {}: {summary}", target.name)
+}
+
+/// One line of comment, whatever `text` holds. PTX is ASCII, WGSL has line breaks beyond it, and in
+/// MSL a backslash, or the trigraph for one, would take the next line in too.
+pub(crate) fn comment(text: &str) -> String {
+    let is_risky = |c| !matches!(c, ' '..='~') || matches!(c, '\\' | '?');
+    format!("// {}", text.replace(is_risky, "_"))
+        .trim_end()
+        .to_owned()
+        + "\n"
 }
 
 /// What the texts of `kernels` ask of the compiler and the device.

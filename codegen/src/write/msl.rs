@@ -1,8 +1,9 @@
 //! The Metal Shading Language.
 
 use super::cannot_spell;
-use super::structured::{self, Code, Dialect};
-use crate::kernel::{Address, AtomicOp, Expr, Kernel, Scalar, Scope, Statement, WordOp};
+use super::structured::{self, COMPONENTS, Code, Dialect, PREFIX};
+use crate::function::{Passed, Routine};
+use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use crate::manifest::Access;
 use actlow_ir::{DType, Error, Func, Target};
 
@@ -15,7 +16,7 @@ const SAFE_MATH: &str = "\
 /// Metal's own `max`, `min` and `sign` drop a NaN, and its atomic floats need version 3.
 const HELPERS: &[(&str, &str)] = &[
     (
-        "actlow_add",
+        "add",
         "\
 static void actlow_add(device atomic_uint* word, float term) {
     uint seen = atomic_load_explicit(word, memory_order_relaxed);
@@ -26,15 +27,15 @@ static void actlow_add(device atomic_uint* word, float term) {
 ",
     ),
     (
-        "actlow_maximum",
+        "maximum",
         "static float actlow_maximum(float a, float b) { return a > b || a != a ? a : b; }\n",
     ),
     (
-        "actlow_minimum",
+        "minimum",
         "static float actlow_minimum(float a, float b) { return a < b || a != a ? a : b; }\n",
     ),
     (
-        "actlow_sign",
+        "sign",
         "static float actlow_sign(float a) { return a > 0.0f ? 1.0f : a < 0.0f ? -1.0f : a; }\n",
     ),
 ];
@@ -46,15 +47,14 @@ pub(super) fn version(precise: bool) -> &'static str {
 
 pub(super) fn source(kernel: &Kernel, target: &Target, precise: bool) -> Result<String, Error> {
     let pragmas = if precise { SAFE_MATH } else { "" };
-    let body = structured::body(
-        kernel,
-        &Msl {
-            kernel,
-            target,
-            precise,
-        },
-    )?;
-    let helpers = structured::helpers_for(&body, HELPERS);
+    let dialect = Msl {
+        buffers: &kernel.buffers,
+        prefix: PREFIX,
+        target,
+        precise,
+    };
+    let body = structured::body(kernel, &dialect)?;
+    let helpers = structured::helpers_for(&body, PREFIX, HELPERS);
     let field = |name| format!("    uint {name};\n");
     let fields: String = kernel.params.iter().map(field).collect();
     let shared = match kernel.shared_words {
@@ -62,7 +62,8 @@ pub(super) fn source(kernel: &Kernel, target: &Target, precise: bool) -> Result<
         words => format!("    threadgroup uint shared_words[{words}];\n"),
     };
     let (name, threads) = (&kernel.name, kernel.threads);
-    let (buffers, params_index) = (buffers(kernel), kernel.buffers.len());
+    let buffers = buffers(kernel);
+    let params_index = kernel.first_binding as usize + kernel.buffers.len();
     Ok(format!(
         "\
 {pragmas}#include <metal_stdlib>
@@ -82,8 +83,84 @@ kernel void {name}(
     ))
 }
 
+/// Pragmas and `using` stay inside the braces, where they change nothing of the file around.
+pub(super) fn function(routine: &Routine, target: &Target, precise: bool) -> Result<String, Error> {
+    let (name, pragmas) = (&routine.name, if precise { SAFE_MATH } else { "" });
+    let dialect = Msl {
+        buffers: &[],
+        prefix: name,
+        target,
+        precise,
+    };
+    let (body, results) = structured::routine(routine, &dialect, operand)?;
+    let declared = |passed: &Passed| format!("{} {}", type_name(passed), passed.name);
+    let arguments = routine.arguments.iter().map(declared);
+    let zero = routine.takes_zero.then(|| "uint zero".into());
+    let arguments = arguments.chain(zero).collect::<Vec<_>>().join(", ");
+    let values = routine.results.iter().zip(&results);
+    let values: Vec<_> = values
+        .map(|(result, parts)| joined(result, parts))
+        .collect();
+    let (record, ty, value) = match &routine.results[..] {
+        [only] => (String::new(), type_name(only).into(), values.concat()),
+        all => {
+            let field = |result| format!("    {};\n", declared(result));
+            let (ty, fields) = (
+                format!("{name}_results"),
+                String::from_iter(all.iter().map(field)),
+            );
+            let record = format!("struct {ty} {{\n{fields}}};\n\n");
+            (record, ty, format!("{{{}}}", values.join(", ")))
+        }
+    };
+    let body = format!("{body}    return {value};\n");
+    let helpers = structured::helpers_for(&body, name, HELPERS)
+        .replace("{ return", &format!("{{\n{pragmas}    return"))
+        .replace("; }", ";\n}");
+    Ok(format!(
+        "\
+{record}{helpers}static inline {ty} {name}({arguments}) {{
+{pragmas}    using namespace metal;
+{body}}}
+"
+    ))
+}
+
+fn type_name(passed: &Passed) -> &'static str {
+    match passed.dtype {
+        _ if passed.as_bits => "uint",
+        DType::F16 => "half",
+        DType::Bf16 => "bfloat",
+        DType::I32 => "int",
+        DType::I64 => "long",
+        DType::Bool => "bool",
+        _ => "float",
+    }
+}
+
+/// The `nth` operand of an argument.
+fn operand(argument: &Passed, nth: usize) -> String {
+    let name = &argument.name;
+    match type_name(argument) {
+        "half" | "bfloat" => format!("uint(as_type<ushort>({name}))"),
+        "int" => format!("uint({name})"),
+        "long" => format!("as_type<uint2>({name}).{}", COMPONENTS[nth]),
+        _ => name.clone(),
+    }
+}
+
+/// A result, from its operands.
+fn joined(result: &Passed, parts: &[Code]) -> String {
+    match type_name(result) {
+        ty @ ("half" | "bfloat") => format!("as_type<{ty}>(ushort({}))", parts[0]),
+        "int" => format!("int({})", parts[0]),
+        "long" => format!("as_type<long>({})", Code::call("uint2", parts)),
+        _ => parts[0].to_string(),
+    }
+}
+
 fn buffers(kernel: &Kernel) -> String {
-    let buffers = kernel.buffers.iter().enumerate();
+    let buffers = (kernel.first_binding..).zip(&kernel.buffers);
     buffers
         .map(|(index, buffer)| {
             let pointer = match buffer.atomic {
@@ -114,7 +191,9 @@ fn element(width: u32) -> &'static str {
 }
 
 struct Msl<'a> {
-    kernel: &'a Kernel,
+    buffers: &'a [Buffer],
+    /// What the names of helpers start with.
+    prefix: &'a str,
     precise: bool,
     target: &'a Target,
 }
@@ -127,7 +206,7 @@ impl Msl<'_> {
         let function = match (func, self.precise) {
             (Add | Sub | Mul | Neg | Lt | Le | Eq | Ne, _) => return None,
             (Div | Recip | Max | Min | Sign | Abs | Floor | Fma, false) => return None,
-            (Max | Min | Sign, true) => format!("actlow_{name}"),
+            (Max | Min | Sign, true) => format!("{}_{name}", self.prefix),
             (Recip, true) => {
                 return self.float(Div, &[Code::atom("1.0f"), operands[0].clone()]);
             }
@@ -175,7 +254,7 @@ impl Dialect for Msl<'_> {
     }
 
     fn load(&self, address: Address, index: &Code) -> String {
-        let buffer = &self.kernel.buffers[address.buffer];
+        let buffer = &self.buffers[address.buffer];
         if address.width == buffer.width {
             return format!("{}[{index}]", buffer.name);
         }

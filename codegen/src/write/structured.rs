@@ -1,7 +1,10 @@
 //! What MSL and WGSL have in common: blocks, operators, literals and the nesting of expressions.
 
 use super::{cannot_spell, walk, word_literal};
-use crate::kernel::{Address, AtomicOp, Expr, Kernel, Operand, Scalar, Statement, Var, WordOp};
+use crate::function::{Passed, Routine};
+use crate::kernel::{
+    Address, AtomicOp, Expr, Kernel, Operand, Scalar, Statement, Var, Variable, WordOp,
+};
 use actlow_ir::{Error, Func};
 use std::fmt::{self, Write};
 
@@ -9,7 +12,10 @@ use std::fmt::{self, Write};
 const LONGEST_NESTED: usize = 48;
 
 /// The names of a vector's elements, and of the grid's axes.
-const COMPONENTS: [char; 4] = ['x', 'y', 'z', 'w'];
+pub(super) const COMPONENTS: [char; 4] = ['x', 'y', 'z', 'w'];
+
+/// What the names of a kernel's helpers start with. Those of a function start with its own name.
+pub(super) const PREFIX: &str = "actlow";
 
 /// What the two languages spell differently.
 pub(super) trait Dialect {
@@ -89,36 +95,52 @@ impl fmt::Display for Code {
 
 /// The statements of `kernel`, indented once.
 pub(super) fn body(kernel: &Kernel, dialect: &dyn Dialect) -> Result<String, Error> {
-    let mut uses = vec![0; kernel.variables.len()];
-    walk(&kernel.body, &mut |statement| {
-        for operand in reads(statement) {
-            if let Operand::Var(var) = operand {
-                uses[var.index()] += 1;
-            }
-        }
-    });
-    let mut printer = Printer {
-        kernel,
-        dialect,
-        names: vec![String::new(); uses.len()],
-        uses,
-        declared: 0,
-        waiting: Vec::new(),
-        depth: 0,
-        text: String::new(),
-    };
+    let params = kernel.params.iter().map(|name| format!("params.{name}"));
+    let mut printer = Printer::new(&kernel.variables, params.collect(), &kernel.body, dialect);
     printer.block(&kernel.body)?;
     Ok(printer.text)
 }
 
-/// The definitions of those `helpers` that `body` calls. Each is a name and a definition.
-pub(super) fn helpers_for(body: &str, helpers: &[(&str, &str)]) -> String {
-    let called = helpers.iter().filter(|(name, _)| body.contains(name));
-    called.map(|(_, text)| format!("{text}\n")).collect()
+/// The statements of `routine`, indented once, and the code of each result's operands. `operand`
+/// spells the nth operand of an argument.
+pub(super) fn routine(
+    routine: &Routine,
+    dialect: &dyn Dialect,
+    operand: impl Fn(&Passed, usize) -> String,
+) -> Result<(String, Vec<Vec<Code>>), Error> {
+    let params = vec!["zero".into()];
+    let mut printer = Printer::new(&routine.variables, params, &routine.body, dialect);
+    for argument in &routine.arguments {
+        for (nth, var) in argument
+            .operands
+            .iter()
+            .filter_map(|it| it.var())
+            .enumerate()
+        {
+            printer.names[var.index()] = operand(argument, nth);
+        }
+    }
+    printer.count_uses(routine.results.iter().flat_map(|it| it.operands.clone()));
+    printer.block(&routine.body)?;
+    let result = |it: &Passed| it.operands.iter().map(|&it| printer.operand(it)).collect();
+    let results = routine.results.iter().map(result).collect();
+    Ok((printer.text, results))
+}
+
+/// The definitions of those `helpers` that `body` calls. Each is a name and a definition, in which
+/// `prefix` replaces [`PREFIX`].
+pub(super) fn helpers_for(body: &str, prefix: &str, helpers: &[(&str, &str)]) -> String {
+    let is_called = |name| body.contains(&format!("{prefix}_{name}("));
+    let called = helpers.iter().filter(|(name, _)| is_called(name));
+    called
+        .map(|(_, text)| text.replace(PREFIX, prefix) + "\n")
+        .collect()
 }
 
 struct Printer<'a> {
-    kernel: &'a Kernel,
+    variables: &'a [Variable],
+    /// The code of each parameter.
+    params: Vec<String>,
     dialect: &'a dyn Dialect,
     uses: Vec<u32>,
     names: Vec<String>,
@@ -130,7 +152,34 @@ struct Printer<'a> {
     text: String,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(
+        variables: &'a [Variable],
+        params: Vec<String>,
+        body: &[Statement],
+        dialect: &'a dyn Dialect,
+    ) -> Self {
+        let mut printer = Self {
+            variables,
+            params,
+            dialect,
+            uses: vec![0; variables.len()],
+            names: vec![String::new(); variables.len()],
+            declared: 0,
+            waiting: Vec::new(),
+            depth: 0,
+            text: String::new(),
+        };
+        walk(body, &mut |statement| printer.count_uses(reads(statement)));
+        printer
+    }
+
+    fn count_uses(&mut self, operands: impl IntoIterator<Item = Operand>) {
+        for var in operands.into_iter().filter_map(Operand::var) {
+            self.uses[var.index()] += 1;
+        }
+    }
+
     fn block(&mut self, block: &[Statement]) -> Result<(), Error> {
         self.depth += 1;
         for statement in block {
@@ -215,7 +264,7 @@ impl Printer<'_> {
             Some(code) => code,
             None => self.common(expr, operands)?,
         };
-        if self.kernel[var].mutable {
+        if self.variables[var.index()].mutable {
             self.declare(&[var], &code.text);
         } else if matches!(expr, Expr::Param(_) | Expr::Thread | Expr::Group(_)) {
             self.names[var.index()] = code.text;
@@ -235,9 +284,7 @@ impl Printer<'_> {
                 Code::compound(format!("{} {sign} {}", a.nested(), b.nested()))
             }
             (Expr::Copy(_), _, [a]) => a.clone(),
-            (Expr::Param(index), ..) => {
-                Code::atom(format!("params.{}", self.kernel.params[*index]))
-            }
+            (Expr::Param(index), ..) => Code::atom(&self.params[*index]),
             (Expr::Thread, ..) => Code::atom("thread_id"),
             (Expr::Group(axis), ..) => Code::atom(format!("group_id.{}", COMPONENTS[*axis])),
             (Expr::Shared(_), _, [index]) => Code::atom(format!("shared_words[{index}]")),
@@ -260,7 +307,7 @@ impl Printer<'_> {
     }
 
     fn declare(&mut self, vars: &[Var], value: &str) {
-        let mutable = vars.iter().any(|&var| self.kernel[var].mutable);
+        let mutable = vars.iter().any(|&var| self.variables[var.index()].mutable);
         let declaration = self.declaration(vars, mutable);
         self.line(&format!("{declaration} = {value};"));
     }
@@ -275,7 +322,7 @@ impl Printer<'_> {
                 _ => format!("{name}.{component}"),
             };
         }
-        let ty = self.kernel[vars[0]].ty;
+        let ty = self.variables[vars[0].index()].ty;
         let keyword = self.dialect.declaration(ty, vars.len(), mutable);
         format!("{keyword} {name}")
     }

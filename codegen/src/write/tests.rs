@@ -24,6 +24,8 @@ fn kernel(ty: Scalar, body: Vec<Statement>) -> Kernel {
         cluster: 1,
         shared_words: 1,
         registers: None,
+        bind_group: 0,
+        first_binding: 0,
         buffers: Vec::new(),
         params: vec!["n".into()],
         variables: (0..4).map(variable).collect(),

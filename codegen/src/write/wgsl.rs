@@ -1,13 +1,14 @@
 //! The WebGPU Shading Language, with no extension but subgroups, and those only on request.
 
-use super::structured::{self, Code, Dialect};
+use super::structured::{self, COMPONENTS, Code, Dialect, PREFIX};
 use super::{cannot_spell, lanes};
+use crate::function::{Passed, Routine};
 use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use actlow_ir::{DType, Error, Func};
 
 const HELPERS: &[(&str, &str)] = &[
     (
-        "actlow_pack",
+        "pack",
         "\
 // pack2x16float may round either way, so this rounds to nearest first.
 fn actlow_pack(low: f32, high: f32) -> u32 {
@@ -18,7 +19,7 @@ fn actlow_pack(low: f32, high: f32) -> u32 {
 ",
     ),
     (
-        "actlow_mul_high",
+        "mul_high",
         "\
 // The high word of a product, from its 16-bit halves.
 fn actlow_mul_high(a: u32, b: u32) -> u32 {
@@ -43,11 +44,20 @@ const IN_SUBGROUP: &str = "    @builtin(subgroup_id) subgroup: u32,
 ";
 
 pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
-    let body = structured::body(kernel, &Wgsl { kernel })?;
-    let helpers = structured::helpers_for(&body, HELPERS);
+    let dialect = Wgsl {
+        buffers: &kernel.buffers,
+        prefix: PREFIX,
+    };
+    let body = structured::body(kernel, &dialect)?;
+    let helpers = structured::helpers_for(&body, PREFIX, HELPERS);
     let field = |name| format!("    {name}: u32,\n");
     let fields: String = kernel.params.iter().map(field).collect();
-    let buffers: String = kernel.buffers.iter().enumerate().map(binding).collect();
+    let place = |index: usize| {
+        let binding = kernel.first_binding as usize + index;
+        format!("@group({}) @binding({binding})", kernel.bind_group)
+    };
+    let buffer = |(index, buffer)| format!("{} {}", place(index), storage(buffer));
+    let buffers: String = kernel.buffers.iter().enumerate().map(buffer).collect();
     let shared = match kernel.shared_words {
         0 => String::new(),
         words => format!("var<workgroup> shared_words: array<u32, {words}>;\n"),
@@ -57,7 +67,7 @@ pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
         true => "",
         false => "    _ = params;\n",
     };
-    let (name, threads, params_index) = (&kernel.name, kernel.threads, kernel.buffers.len());
+    let (name, threads, params_place) = (&kernel.name, kernel.threads, place(kernel.buffers.len()));
     let (directive, numbering) = match lanes(kernel) {
         Some(_) => ("enable subgroups;\n\n", IN_SUBGROUP),
         None => ("", IN_WORKGROUP),
@@ -67,7 +77,7 @@ pub(super) fn source(kernel: &Kernel) -> Result<String, Error> {
 {directive}struct Params {{
 {fields}}}
 
-{buffers}@group(0) @binding({params_index}) var<uniform> params: Params;
+{buffers}{params_place} var<uniform> params: Params;
 {shared}
 {helpers}@compute @workgroup_size({threads})
 fn {name}(
@@ -77,8 +87,59 @@ fn {name}(
     ))
 }
 
+pub(super) fn function(routine: &Routine) -> Result<String, Error> {
+    let name = &routine.name;
+    let dialect = Wgsl {
+        buffers: &[],
+        prefix: name,
+    };
+    let operand = |argument: &Passed, nth: usize| match type_name(argument) {
+        "i32" => format!("bitcast<u32>({})", argument.name),
+        "vec2u" => format!("{}.{}", argument.name, COMPONENTS[nth]),
+        _ => argument.name.clone(),
+    };
+    let (body, results) = structured::routine(routine, &dialect, operand)?;
+    let joined = |(result, parts): (&Passed, &Vec<Code>)| match type_name(result) {
+        "i32" => Code::call("bitcast<i32>", parts),
+        "vec2u" => Code::call("vec2u", parts),
+        _ => parts[0].clone(),
+    };
+    let values: Vec<_> = routine.results.iter().zip(&results).map(joined).collect();
+    let declared = |passed: &Passed| format!("{}: {}", passed.name, type_name(passed));
+    let arguments = routine.arguments.iter().map(declared);
+    let zero = routine.takes_zero.then(|| "zero: u32".into());
+    let arguments = arguments.chain(zero).collect::<Vec<_>>().join(", ");
+    let (record, ty, value) = match &routine.results[..] {
+        [only] => (String::new(), type_name(only).into(), values[0].clone()),
+        all => {
+            let field = |result| format!("    {},\n", declared(result));
+            let (ty, fields) = (
+                format!("{name}_results"),
+                String::from_iter(all.iter().map(field)),
+            );
+            let value = Code::call(&ty, &values);
+            (format!("struct {ty} {{\n{fields}}}\n\n"), ty, value)
+        }
+    };
+    let body = format!("{body}    return {value};\n");
+    let helpers = structured::helpers_for(&body, name, HELPERS);
+    Ok(format!(
+        "{record}{helpers}fn {name}({arguments}) -> {ty} {{\n{body}}}\n"
+    ))
+}
+
+fn type_name(passed: &Passed) -> &'static str {
+    match passed.dtype {
+        _ if passed.as_bits => "u32",
+        DType::I32 => "i32",
+        DType::I64 => "vec2u",
+        DType::Bool => "bool",
+        _ => "f32",
+    }
+}
+
 /// Inputs are writable too: WebGPU refuses one buffer bound both ways, and views share an arena.
-fn binding((index, buffer): (usize, &Buffer)) -> String {
+fn storage(buffer: &Buffer) -> String {
     let element = match buffer.width {
         _ if buffer.atomic => "atomic<u32>",
         4 => "u32",
@@ -86,17 +147,19 @@ fn binding((index, buffer): (usize, &Buffer)) -> String {
         _ => "vec4u",
     };
     let name = &buffer.name;
-    format!("@group(0) @binding({index}) var<storage, read_write> {name}: array<{element}>;\n")
+    format!("var<storage, read_write> {name}: array<{element}>;\n")
 }
 
 struct Wgsl<'a> {
-    kernel: &'a Kernel,
+    buffers: &'a [Buffer],
+    /// What the names of helpers start with.
+    prefix: &'a str,
 }
 
 impl Wgsl<'_> {
     /// The element at an address, and whether it is atomic.
     fn place(&self, address: Address, index: &Code) -> (String, bool) {
-        let buffer = &self.kernel.buffers[address.buffer];
+        let buffer = &self.buffers[address.buffer];
         (format!("{}[{index}]", buffer.name), buffer.atomic)
     }
 }
@@ -110,14 +173,16 @@ impl Dialect for Wgsl<'_> {
         Ok(Some(Code::atom(match (expr, operands) {
             (Expr::Float(Func::Rsqrt, _), [a]) => format!("inverseSqrt({a})"),
             (Expr::Select(..), [condition, a, b]) => format!("select({b}, {a}, {condition})"),
-            (Expr::Word(WordOp::MulHigh, ..), [a, b]) => format!("actlow_mul_high({a}, {b})"),
+            (Expr::Word(WordOp::MulHigh, ..), [a, b]) => {
+                format!("{}_mul_high({a}, {b})", self.prefix)
+            }
             (Expr::ToBits(_), [a]) => format!("bitcast<u32>({a})"),
             (Expr::FromBits(_), [a]) => format!("bitcast<f32>({a})"),
             (Expr::ToFloat(_), [a]) => format!("f32({a})"),
             (Expr::ToInt(_), [a]) => format!("u32(i32({a}))"),
             (Expr::Unpack { high: false, .. }, [a]) => format!("unpack2x16float({a}).x"),
             (Expr::Unpack { high: true, .. }, [a]) => format!("unpack2x16float({a}).y"),
-            (Expr::Pack(DType::F16, ..), [a, b]) => format!("actlow_pack({a}, {b})"),
+            (Expr::Pack(DType::F16, ..), [a, b]) => format!("{}_pack({a}, {b})", self.prefix),
             (Expr::Shuffle(_, mask), [a]) => format!("subgroupShuffleXor({a}, {mask}u)"),
             _ => return Ok(None),
         })))

@@ -59,7 +59,8 @@ impl Builder {
     }
 
     /// Builds nodes as part of the op `name`, unless that is itself part of one.
-    fn within<T>(&self, name: &'static str, build: impl FnOnce() -> T) -> T {
+    #[doc(hidden)]
+    pub fn within<T>(&self, name: &'static str, build: impl FnOnce() -> T) -> T {
         let outer = self.origin.get();
         self.at(Origin {
             within: outer.within.or(Some(name)),

@@ -14,6 +14,9 @@ mod search;
 #[cfg(test)]
 mod testing;
 
+pub(crate) use search::own::OwnRules;
+pub use search::own::{Rule, Term};
+
 use actlow_ir::{DType, Error, Graph, Origin, Target};
 use rustc_hash::FxHashSet;
 use std::cell::RefCell;
@@ -87,6 +90,7 @@ pub(crate) fn stabilise(
     graph: &Graph,
     target: &Target,
     caution: Caution,
+    own: &OwnRules,
 ) -> Result<(Graph, Log), Error> {
     let floats = graph
         .outputs()
@@ -100,11 +104,13 @@ pub(crate) fn stabilise(
         target,
         precision,
         caution,
+        own,
     };
     let log = RefCell::new(Log::default());
     let graph = repair::run(repair::BEFORE_RAISING, graph.clone(), goal, &log)?;
     let raised = repair::run(repair::BEFORE_SEARCH, raise::raise(&graph)?, goal, &log)?;
     let chosen = region::improve(&raised, goal, &mut log.borrow_mut())?;
+    own.status()?;
     let repaired = repair::run(repair::AFTER_SEARCH, chosen, goal, &log)?;
     Ok((repaired, log.into_inner()))
 }

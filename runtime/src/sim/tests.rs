@@ -66,6 +66,8 @@ fn run_grid(
         cluster,
         shared_words: 4,
         registers: None,
+        bind_group: 0,
+        first_binding: 0,
         buffers: vec![kernel::Buffer {
             name: "y".into(),
             access: Access::Write,

@@ -3,6 +3,7 @@
 pub mod folder;
 
 use crate::cli::console::{Console, Outcome, Status, counted, painted, table};
+use crate::cli::embedding::Embedding;
 use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::{self, Verdicts};
@@ -35,6 +36,8 @@ pub struct Args {
     /// Use WGSL's subgroups, which have at least this size; Metal is then not assumed to have 32
     #[arg(long, value_name = "SIZE", num_args = 0..=1, require_equals = true, default_missing_value = "4")]
     subgroups: Option<u32>,
+    #[command(flatten)]
+    pub embedding: Embedding,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -106,6 +109,7 @@ impl Args {
             .into();
         options.in_place.clone_from(&self.in_place);
         options.subgroups = self.subgroups;
+        self.embedding.apply(&mut options);
         options
     }
 

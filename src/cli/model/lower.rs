@@ -18,7 +18,9 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     }
     let (model, targets) = (super::load(&args.graph)?, args.targets.all(console)?);
     super::note_assumptions(&model, console);
-    let options = args.options();
+    let mut options = args.options();
+    // Each region names its own kernels, so the file's name is not needed.
+    options.name = args.embedding.name.clone().unwrap_or_default();
     let lower = |target| model::lower(&model, target, &options);
     let lowered = targets.iter().map(lower).collect::<Result<Vec<_>, _>>()?;
     let by_target = || targets.iter().zip(&lowered);

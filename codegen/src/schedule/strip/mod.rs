@@ -10,7 +10,7 @@ use crate::index::{Atom, Index};
 use crate::kernel::Operand;
 use crate::manifest::{Size, Slot};
 use actlow_ir::philox::BLOCK;
-use actlow_ir::{Dim, Func, Op};
+use actlow_ir::{Dim, Op};
 use smallvec::{SmallVec, smallvec};
 
 /// A coordinate as terms still to be added, with those that strips share first. Adding each strip's
@@ -294,11 +294,9 @@ impl Evaluator<'_> {
                 may_be_infinite,
             );
         }
-        let operand_dtype = node.args.last().map_or(dtype, |&arg| graph[arg].ty.dtype);
         let args = value.args.iter().map(|&arg| self.get(at, arg));
         let args: SmallVec<[Element; 3]> = args.collect();
         match &node.op {
-            Op::Const(number) => code.number(dtype, number),
             Op::Size(dim) => {
                 let size = code.size(dim);
                 code.count_as(dtype, size)
@@ -309,18 +307,13 @@ impl Evaluator<'_> {
                 let index = evaluate(code, &index, &coordinates, ZERO);
                 code.count_as(dtype, index)
             }
-            // A choice that is settled here leaves nothing in the kernel, and must still end a tree.
-            Op::Map(Func::Select) => {
-                let chosen = code.map(Func::Select, operand_dtype, &args);
-                let arm = (1..3).find(|&arm| args[arm] == chosen);
-                arm.map_or(chosen, |arm| self.sealed(code, at, value.args[arm]))
-            }
-            Op::Map(func) => code.map(*func, operand_dtype, &args),
-            Op::Cast => code.cast(operand_dtype, dtype, &args[0]),
             Op::Checked(check) => smallvec![self.checked(code, at, id, check).position],
             Op::Gather(axis) => self.gathered(code, at, id, *axis),
             Op::Reduce(..) => Monoid::of(value.node, node).of_nothing(code),
-            _ => self.sealed(code, at, value.args[0]),
+            _ => {
+                let sources = value.args.iter().map(|&arg| self.region.values[arg].node);
+                code.apply(graph, node, &sources.collect::<SmallVec<[_; 3]>>(), &args)
+            }
         }
     }
 
@@ -350,15 +343,9 @@ impl Evaluator<'_> {
         holder.values[id][(at.lane % holder.lanes) as usize].clone()
     }
 
-    /// A value for a fold or a layout op. The proof takes a tree of arithmetic to end at those, and
-    /// they leave nothing in the kernel that would end it.
     fn sealed(&self, code: &mut Code, at: Place, id: ValueId) -> Element {
-        let mut element = self.get(at, id);
         let op = &self.cx.graph[self.region.values[id].node].op;
-        if matches!(op, Op::Map(func) if func.is_arithmetic()) {
-            element[0] = code.fence(element[0]);
-        }
-        element
+        code.sealed(op, self.get(at, id))
     }
 
     pub fn monoid(&self, fold: ValueId) -> Monoid {

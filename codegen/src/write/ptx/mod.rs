@@ -1,30 +1,35 @@
 //! NVIDIA's PTX. Every rounding mode is explicit, which forbids the assembler to fuse.
 
+/// Adds an instruction.
+macro_rules! emit {
+    ($printer:expr, $($format:tt)*) => {
+        $printer.instruction(format_args!($($format)*))
+    };
+}
+
+mod function;
 mod isa;
 
+pub(super) use function::function;
 pub(super) use isa::Isa;
 
 use super::{cannot_spell, word_literal};
-use crate::kernel::{Address, AtomicOp, Expr, Kernel, Operand, Scalar, Scope, Statement, Var};
+use crate::kernel::{
+    Address, AtomicOp, Expr, Kernel, Operand, Scalar, Scope, Statement, Var, Variable,
+};
 use actlow_ir::{DType, Error, Func};
 use std::fmt::{self, Write};
 
 pub(super) fn source(kernel: &Kernel, isa: Isa) -> Result<String, Error> {
-    let mut printer = Printer {
-        kernel,
-        arch: isa.arch,
-        names: vec![String::new(); kernel.variables.len()],
-        registers: [0; Class::ALL.len()],
-        labels: 0,
-        bases: Vec::new(),
-        constants: Vec::new(),
-        text: String::new(),
-    };
-    printer.prologue();
+    let mut printer = Printer::new(&kernel.variables, &kernel.params, isa);
+    printer.prologue(kernel);
     printer.block(&kernel.body)?;
 
     let Isa { arch, version } = isa;
-    let (head, declarations, body) = (head(kernel), printer.declarations(), printer.text);
+    let (head, mut declarations, body) = (head(kernel), printer.declarations(), printer.text);
+    if let words @ 1.. = kernel.shared_words {
+        declarations += &format!("    .shared .align 16 .b32 shared_words[{words}];\n");
+    }
     Ok(format!(
         "\
 .version {version}
@@ -100,7 +105,8 @@ impl Class {
 }
 
 struct Printer<'a> {
-    kernel: &'a Kernel,
+    variables: &'a [Variable],
+    params: &'a [String],
     arch: u32,
     names: Vec<String>,
     /// The registers used so far in each class.
@@ -113,16 +119,23 @@ struct Printer<'a> {
     text: String,
 }
 
-/// Adds an instruction.
-macro_rules! emit {
-    ($printer:expr, $($format:tt)*) => {
-        $printer.instruction(format_args!($($format)*))
-    };
-}
+impl<'a> Printer<'a> {
+    fn new(variables: &'a [Variable], params: &'a [String], isa: Isa) -> Self {
+        Self {
+            variables,
+            params,
+            arch: isa.arch,
+            names: vec![String::new(); variables.len()],
+            registers: [0; Class::ALL.len()],
+            labels: 0,
+            bases: Vec::new(),
+            constants: Vec::new(),
+            text: String::new(),
+        }
+    }
 
-impl Printer<'_> {
-    fn prologue(&mut self) {
-        for buffer in &self.kernel.buffers {
+    fn prologue(&mut self, kernel: &Kernel) {
+        for buffer in &kernel.buffers {
             let base = self.register(Class::Pointer);
             emit!(self, "ld.param.u64 {base}, [{}]", buffer.name);
             emit!(self, "cvta.to.global.u64 {base}, {base}");
@@ -132,16 +145,11 @@ impl Printer<'_> {
 
     fn declarations(&self) -> String {
         let used = Class::ALL.into_iter().zip(self.registers);
-        let mut text: String = used
-            .filter(|&(_, count)| count > 0)
+        used.filter(|&(_, count)| count > 0)
             .map(|(class, count)| {
                 format!("    .reg .{} {}<{count}>;\n", class.ty(), class.prefix())
             })
-            .collect();
-        if let words @ 1.. = self.kernel.shared_words {
-            let _ = writeln!(text, "    .shared .align 16 .b32 shared_words[{words}];");
-        }
-        text
+            .collect()
     }
 
     fn block(&mut self, block: &[Statement]) -> Result<(), Error> {
@@ -153,7 +161,7 @@ impl Printer<'_> {
             Statement::Let(var, expr) => self.define(*var, expr)?,
             Statement::Set(var, value) => {
                 let (name, value) = (self.operand(Operand::Var(*var)), self.operand(*value));
-                let ty = Class::of(self.kernel[*var].ty).ty();
+                let ty = Class::of(self.variables[var.index()].ty).ty();
                 emit!(self, "mov.{ty} {name}, {value}");
             }
             Statement::Load(vars, address) => {
@@ -227,7 +235,10 @@ impl Printer<'_> {
     fn define(&mut self, var: Var, expr: &Expr) -> Result<(), Error> {
         let operands = expr.operands().into_iter();
         let operands: Vec<_> = operands.map(|operand| self.operand(operand)).collect();
-        let (result, ty) = (self.declare(var), Class::of(self.kernel[var].ty).ty());
+        let (result, ty) = (
+            self.declare(var),
+            Class::of(self.variables[var.index()].ty).ty(),
+        );
         let all = operands.join(", ");
         match (expr, &operands[..]) {
             _ if let Some(opcode) = isa::opcode(expr, self.arch) => {
@@ -235,8 +246,8 @@ impl Printer<'_> {
             }
             (Expr::Copy(_), _) => emit!(self, "mov.{ty} {result}, {all}"),
             (Expr::Param(index), _) => {
-                let kernel = self.kernel;
-                emit!(self, "ld.param.u32 {result}, [{}]", kernel.params[*index]);
+                let params = self.params;
+                emit!(self, "ld.param.u32 {result}, [{}]", params[*index]);
             }
             (Expr::Thread, _) => emit!(self, "mov.u32 {result}, %tid.x"),
             (Expr::Group(0), _) => emit!(self, "mov.u32 {result}, %ctaid.x"),
@@ -350,7 +361,7 @@ impl Printer<'_> {
     }
 
     fn declare(&mut self, var: Var) -> String {
-        let name = self.register(Class::of(self.kernel[var].ty));
+        let name = self.register(Class::of(self.variables[var.index()].ty));
         self.names[var.index()].clone_from(&name);
         name
     }

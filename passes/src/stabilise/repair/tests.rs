@@ -155,6 +155,7 @@ fn repaired(graph: &Graph, repair: Repair, law: &str) -> Option<Graph> {
             target: &Target::wgsl(),
             precision: DType::F32,
             caution: Caution::Thorough,
+            own: &Default::default(),
         },
         log: &log,
     });

@@ -17,6 +17,8 @@ pub struct Goal<'t> {
     /// The most precise type that the result reaches. Error below its rounding is free.
     pub precision: DType,
     pub caution: Caution,
+    /// The caller's rules, tried beside the built-in ones.
+    pub own: &'t super::OwnRules,
 }
 
 /// One term of the chosen spelling. Its operands are positions of earlier steps.

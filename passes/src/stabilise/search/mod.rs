@@ -6,6 +6,7 @@
 
 mod expr;
 mod extract;
+pub mod own;
 mod samples;
 mod term;
 
@@ -18,6 +19,7 @@ use super::algebra::{self, Fractions, Ratio, Sum};
 use super::rules::{Effect, Rule};
 use actlow_ir::{Axes, Dim, Number, Op};
 use egg::{Id, RecExpr};
+use own::OwnRules;
 use samples::Points;
 use std::cell::{Cell, RefCell};
 use term::{Analyser, Terms};
@@ -44,6 +46,7 @@ pub struct Search {
     terms: RefCell<Terms>,
     pub fractions: Fractions,
     rules: &'static [&'static [Rule]],
+    own: OwnRules,
     /// Indexed by the id that each term was added under.
     lineage: RefCell<Vec<Lineage>>,
     /// What a term added now inherits.
@@ -62,7 +65,8 @@ pub struct Found {
 
 /// Finds the best spelling of `region`, whose last term is its root.
 pub fn improve(region: &RecExpr<Term>, setting: &Setting, goal: Goal<'_>) -> Found {
-    let search = Search::new(setting, super::rules::ALL);
+    let mut search = Search::new(setting, super::rules::ALL);
+    search.own = goal.own.clone();
     let root = search.insert(region);
     search.visit(root.id);
     Found {
@@ -100,6 +104,7 @@ impl Search {
         Self {
             terms: RefCell::new(Terms::new(analyser)),
             rules,
+            own: OwnRules::default(),
             fractions: Fractions::default(),
             lineage: RefCell::default(),
             current: Cell::default(),
@@ -204,6 +209,7 @@ impl Search {
         };
         let outer = self.current.replace(offspring);
         self.set_form(class, algebra::form(class));
+        self.try_own_rules(class, offspring);
         for rule in self
             .rules
             .iter()
@@ -220,7 +226,8 @@ impl Search {
                 ..offspring
             });
             if let Some(result) = (rule.apply)(class) {
-                self.equate(class, result, rule);
+                let is_sound = self.equate(class, result, rule.effect);
+                debug_assert!(is_sound, "`{}` is not an identity", rule.law.name);
             }
         }
         self.current.set(outer);
@@ -230,11 +237,12 @@ impl Search {
         self.terms.borrow_mut()[class.id].data.form = Some(form);
     }
 
-    fn equate(&self, class: Expr<'_>, result: Expr<'_>, rule: &Rule) {
+    /// Merges two classes, unless their samples differ. Returns whether they are now one.
+    fn equate(&self, class: Expr<'_>, result: Expr<'_>, effect: Effect) -> bool {
         if class == result {
-            return;
+            return true;
         }
-        let form = match rule.effect {
+        let form = match effect {
             Effect::Offers => class.form(),
             Effect::Reveals => result.form(),
         };
@@ -244,16 +252,16 @@ impl Search {
             .data
             .truth
             .contradicts(&terms[result.id].data.truth);
-        debug_assert!(!unsound, "`{}` is not an identity", rule.law.name);
         if unsound {
-            return;
+            return false;
         }
         let (own, other) = (terms[class.id].data.eldest, terms[result.id].data.eldest);
         terms.union(class.id, result.id);
         terms.rebuild();
         // An older class is already part of other normal forms, and keeps its own.
-        if own < other || rule.effect == Effect::Reveals {
+        if own < other || effect == Effect::Reveals {
             terms[class.id].data.form = Some(form);
         }
+        true
     }
 }

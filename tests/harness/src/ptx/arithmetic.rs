@@ -24,7 +24,9 @@ pub fn atomic(op: &str, ty: &str) -> Option<Operation> {
 
 fn integer(opcode: &str) -> Option<Operation> {
     Some(match opcode {
-        "mov.pred" | "mov.b32" | "mov.u32" | "mov.f32" | "cvta.to.global.u64" => |[a, ..]| a,
+        "mov.pred" | "mov.b32" | "mov.b64" | "mov.u32" | "mov.f32" | "cvta.to.global.u64" => {
+            |[a, ..]| a
+        }
         "selp.b32" | "selp.f32" => |[a, b, holds]| if holds != 0 { a } else { b },
         "add.u32" => |[a, b, _]| low(a + b),
         "sub.u32" => |[a, b, _]| low(a.wrapping_sub(b)),

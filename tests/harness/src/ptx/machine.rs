@@ -176,10 +176,10 @@ impl<'a> Cluster<'a, '_> {
                     }
                     thread.registers[*result] = operation(values);
                 }
-                &Action::Split([low, high], word) => {
+                &Action::Split([low, high], word, bits) => {
                     let word = self.operand(word, thread, now);
-                    thread.registers[low] = word & 0xffff;
-                    thread.registers[high] = word >> 16;
+                    thread.registers[low] = word & ((1 << bits) - 1);
+                    thread.registers[high] = word >> bits;
                 }
                 Action::Load(access, results) => self.load(access, results, thread, now)?,
                 Action::Store(access, values) => self.store(access, values, thread, now)?,

@@ -5,6 +5,7 @@
 //! that some thread misses.
 
 mod arithmetic;
+mod inline;
 mod machine;
 mod memory;
 mod parse;

@@ -44,8 +44,8 @@ pub enum Action {
         value: Operand,
         result: Option<usize>,
     },
-    /// Moves the low and the high half of a word to two registers.
-    Split([usize; 2], Operand),
+    /// Moves the low and the high half of a value, each of this many bits, to two registers.
+    Split([usize; 2], Operand, usize),
     /// A butterfly over the whole warp.
     Shuffle {
         result: usize,
@@ -94,11 +94,10 @@ impl Address {
     }
 }
 
-/// Reads a file that holds one kernel.
+/// Reads a file that holds one kernel, and any functions that it calls.
 pub fn parse(text: &str) -> Result<Entry, String> {
     let mut entry = Entry::default();
-    for line in text.lines() {
-        let line = line.split("//").next().unwrap_or(line).trim();
+    for line in &super::inline::inlined(text)? {
         let words: Vec<_> = line
             .split([' ', ',', ';', '(', ')', '{', '}'])
             .filter(|word| !word.is_empty())
@@ -117,6 +116,7 @@ impl Entry {
             [".reqnctapercluster", blocks, "1", "1"] => self.cluster = Some(blocks.parse().ok()?),
             [] | [".version" | ".target" | ".minnctapersm", _] | [".address_size", "64"] => {}
             [".visible", ".entry", _] | [".explicitcluster"] => {}
+            [".reg", _, name] if !name.ends_with('>') => _ = intern(&mut self.registers, name),
             [".reg", _, registers] => {
                 let (prefix, count) = registers.strip_suffix('>')?.split_once('<')?;
                 for number in 0..count.parse::<usize>().ok()? {
@@ -173,14 +173,18 @@ impl Entry {
                 matches!(self.body.last()?.action, Action::ClusterArrive)
                     .then_some(Action::ClusterWait)?
             }
-            (["mov", "b32"], [result, _, _]) if ends_in_vector => Action::Compute {
-                operation: |[low, high, _]| high << 16 | low,
+            (["mov", ty @ ("b32" | "b64")], [result, _, _]) if ends_in_vector => Action::Compute {
+                operation: match *ty {
+                    "b32" => |[low, high, _]| high << 16 | low,
+                    _ => |[low, high, _]| high << 32 | low,
+                },
                 result: self.register(result)?,
                 operands: self.operands(&operands[1..])?,
             },
-            (["mov", "b32"], [low, high, word]) => Action::Split(
+            (["mov", ty @ ("b32" | "b64")], [low, high, word]) => Action::Split(
                 [self.register(low)?, self.register(high)?],
                 self.operand(word)?,
+                4 * width(ty)?,
             ),
             (["shfl", "sync", "bfly", "b32"], [result, value, mask, "31", "0xffffffff"]) => {
                 Action::Shuffle {

@@ -1,0 +1,13 @@
+// Gives the compiler every chance to simplify (a + b) - a across the edge of a pasted function.
+
+struct Params { uint zero; };
+
+kernel void caller(
+    device const float* arguments [[buffer(0)]],
+    device float* results [[buffer(1)]],
+    constant Params& params [[buffer(2)]]
+) {
+    float a = arguments[0], b = arguments[1];
+    results[0] = minus_fn(a + b, a, params.zero);
+    results[1] = plus_fn(a, b, params.zero) - a;
+}
