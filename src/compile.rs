@@ -10,6 +10,7 @@ use actlow_passes::{check, expand};
 
 /// Which program stands for a graph.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Form {
     /// The stable form that [`lower`] chooses.
     #[default]

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 /// How serious a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Level {
     /// The job failed.
     Error,
@@ -53,6 +54,7 @@ pub struct Diagnostic {
     pub notes: Vec<String>,
     /// Whether the cause is an index in the data, rather than the graph, the call or the device.
     #[serde(skip)]
+    #[doc(hidden)]
     pub is_bad_index: bool,
 }
 

@@ -1,4 +1,6 @@
 //! The schedules, kernel IR, manifest and MSL, WGSL and PTX writers of actlow.
+//!
+//! This crate is not a stable interface: any release may change it. Use the `actlow` crate.
 
 mod assemble;
 mod emit;
@@ -38,6 +40,7 @@ pub struct Options {
     pub unordered: bool,
     /// Builds only the kernels that dense tensors of these sizes need, which is several times quicker.
     /// A launch that needs others is refused.
+    #[doc(hidden)]
     pub only_for: Option<Sizes>,
 }
 

@@ -59,6 +59,7 @@ impl Dim {
     }
 
     /// Each term's coefficient and the names that multiply it.
+    #[doc(hidden)]
     pub fn terms(&self) -> impl DoubleEndedIterator<Item = (i64, &[Arc<str>])> {
         let constant = (self.constant != 0).then_some((self.constant, &[][..]));
         let named = self.named.as_deref().unwrap_or_default().iter();
@@ -79,6 +80,7 @@ impl Dim {
     }
 
     /// The value, if it depends on no name. It may be negative, as an axis may.
+    #[doc(hidden)]
     pub fn as_whole(&self) -> Option<i64> {
         self.named.is_none().then_some(self.constant)
     }
@@ -92,6 +94,7 @@ impl Dim {
     }
 
     /// Whether the size is fixed at 1, so that the axis broadcasts.
+    #[doc(hidden)]
     pub fn is_one(&self) -> bool {
         self.as_whole() == Some(1)
     }
@@ -110,6 +113,7 @@ impl Dim {
     }
 
     /// The quotient, where it is exact whatever the names stand for.
+    #[doc(hidden)]
     pub fn divide(&self, divisor: &Self) -> Option<Self> {
         let (factor, names) = divisor.leading_term()?;
         let (mut quotient, mut rest) = (Self::default(), self.clone());
@@ -134,6 +138,7 @@ impl Dim {
     }
 
     /// A shape as graph text writes it: `[rows, 8]`.
+    #[doc(hidden)]
     pub fn list(shape: &[Self]) -> String {
         let dims: Vec<_> = shape.iter().map(Self::to_string).collect();
         format!("[{}]", dims.join(", "))

@@ -6,12 +6,14 @@ macro_rules! functions {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:literal,)*) => {
         /// A function applied to each element on its own.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[non_exhaustive]
         pub enum Func {
             $($(#[$doc])* $variant,)*
         }
 
         impl Func {
             /// Every function.
+            #[doc(hidden)]
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The name in graph text and reports.
@@ -81,12 +83,14 @@ functions! {
 
 impl Func {
     /// Whether the result is a truth value.
+    #[doc(hidden)]
     pub fn is_predicate(self) -> bool {
         use Func::*;
         matches!(self, Lt | Le | Eq | Ne | And | Or | Not | IsInf)
     }
 
     /// Whether the function also takes integers.
+    #[doc(hidden)]
     pub fn takes_integers(self) -> bool {
         use Func::*;
         matches!(
@@ -96,6 +100,7 @@ impl Func {
     }
 
     /// Whether a target that regroups may merge this with its neighbours into one tree.
+    #[doc(hidden)]
     pub fn is_arithmetic(self) -> bool {
         use Func::*;
         matches!(self, Add | Sub | Mul | Div | Neg | Recip | Fma)
@@ -105,6 +110,7 @@ impl Func {
     ///
     /// `libm` gives the same bits on every machine, which the standard library does not promise.
     #[inline]
+    #[doc(hidden)]
     pub fn eval(self, [a, b, c]: [f64; 3]) -> f64 {
         match self {
             Self::Add => a + b,
@@ -157,6 +163,7 @@ impl Func {
 
     /// The partial derivative by each operand, where the function has the given `value`.
     #[inline]
+    #[doc(hidden)]
     pub fn slopes(self, [a, b, _]: [f64; 3], value: f64) -> [f64; 3] {
         let share = |first: bool| match (a == b, first) {
             (true, _) => [0.5, 0.5, 0.0],

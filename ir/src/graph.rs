@@ -23,6 +23,7 @@ pub struct Node {
     /// What it computes.
     pub op: Op,
     /// Its operands.
+    #[doc(hidden)]
     pub args: SmallVec<[NodeId; 3]>,
     /// The type of its result.
     pub ty: Type,
@@ -155,6 +156,7 @@ pub struct Graph {
 
 impl Graph {
     /// Every node, operands first.
+    #[doc(hidden)]
     pub fn nodes(&self) -> impl DoubleEndedIterator<Item = (NodeId, &Node)> + ExactSizeIterator {
         self.nodes
             .iter()
@@ -169,6 +171,7 @@ impl Graph {
     }
 
     /// For each node, whether it is one of `roots` or one of them depends on it.
+    #[doc(hidden)]
     pub fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
         let mut needed = vec![false; self.nodes.len()];
         for root in roots {
@@ -198,6 +201,7 @@ impl Graph {
     }
 
     /// The uses of named ops, inner ones first.
+    #[doc(hidden)]
     pub fn calls(&self) -> &[Call] {
         &self.calls
     }
@@ -250,6 +254,7 @@ impl Graph {
 
     /// The same formulas on vectors of one named length, if there are inputs and each element of
     /// every output depends only on the matching element of each.
+    #[doc(hidden)]
     pub fn flattened(&self) -> Option<Self> {
         let mut flat = self.clone();
         let results = self.outputs.iter().map(|output| output.node);
@@ -273,6 +278,7 @@ impl Graph {
     }
 
     /// The values of a size under the promises on its dimensions.
+    #[doc(hidden)]
     pub fn size_range(&self, dim: &Dim) -> Interval {
         let (mut lo, mut hi) = (0.0, 0.0);
         for (coefficient, names) in dim.terms() {

@@ -14,8 +14,10 @@ pub struct Interval {
 
 impl Interval {
     /// Every real number.
+    #[doc(hidden)]
     pub const ALL: Self = Self::new(f64::NEG_INFINITY, f64::INFINITY);
     /// Zero and above.
+    #[doc(hidden)]
     pub const NON_NEGATIVE: Self = Self::new(0.0, f64::INFINITY);
 
     /// The interval between two bounds.
@@ -24,11 +26,13 @@ impl Interval {
     }
 
     /// One number.
+    #[doc(hidden)]
     pub const fn point(x: f64) -> Self {
         Self::new(x, x)
     }
 
     /// The numbers within `radius` of zero.
+    #[doc(hidden)]
     pub const fn symmetric(radius: f64) -> Self {
         Self::new(-radius, radius)
     }
@@ -39,26 +43,31 @@ impl Interval {
     }
 
     /// Whether every number inside is also in `other`.
+    #[doc(hidden)]
     pub fn within(self, other: Self) -> bool {
         other.lo <= self.lo && self.hi <= other.hi
     }
 
     /// The largest magnitude inside.
+    #[doc(hidden)]
     pub fn magnitude(self) -> f64 {
         self.lo.abs().max(self.hi.abs())
     }
 
     /// The smallest magnitude inside.
+    #[doc(hidden)]
     pub fn least_magnitude(self) -> f64 {
         self.lo.max(-self.hi).max(0.0)
     }
 
     /// The smallest interval that holds both.
+    #[doc(hidden)]
     pub fn hull(self, other: Self) -> Self {
         Self::new(self.lo.min(other.lo), self.hi.max(other.hi))
     }
 
     /// The part inside `other`, or the nearest end of `other` if there is none.
+    #[doc(hidden)]
     pub fn clamp(self, other: Self) -> Self {
         Self::new(
             self.lo.max(other.lo).min(other.hi),
@@ -67,6 +76,7 @@ impl Interval {
     }
 
     /// Holds every value that `func` takes where it is defined on `args`. Truth values are 0 and 1.
+    #[doc(hidden)]
     pub fn apply(func: Func, args: [Self; 3]) -> Self {
         let [a, b, c] = args;
         let truth = |always: bool, never: bool| Self::new(f64::from(always), f64::from(!never));
@@ -132,11 +142,13 @@ impl Interval {
     }
 
     /// The image under a function of one operand.
+    #[doc(hidden)]
     pub fn map(self, func: Func) -> Self {
         Self::apply(func, [self; 3])
     }
 
     /// The image under squaring, which a product of independent factors would overstate.
+    #[doc(hidden)]
     pub fn square(self) -> Self {
         self.map(Func::Abs) * self.map(Func::Abs)
     }

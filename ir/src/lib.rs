@@ -1,7 +1,9 @@
 //! The graph, text format, float models and reference evaluator of actlow.
 //!
 //! Every other crate depends on this one, and this one knows nothing of rewriting, kernels or
-//! devices. Applications use the `actlow` crate, which is the stable interface.
+//! devices.
+//!
+//! This crate is not a stable interface: any release may change it. Use the `actlow` crate.
 
 mod ball;
 mod bind;

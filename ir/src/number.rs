@@ -12,6 +12,7 @@ use std::sync::Arc;
 #[non_exhaustive]
 pub enum Number {
     /// A ratio of integers, as every decimal is.
+    #[doc(hidden)]
     Ratio(Arc<BigRational>),
     /// π.
     Pi,
@@ -23,6 +24,7 @@ pub enum Number {
 
 impl Number {
     /// The largest power of ten, either way, that a literal may carry.
+    #[doc(hidden)]
     pub const MAX_EXPONENT: u32 = 1000;
 
     /// Reads a decimal such as `-12.5e-3`.
@@ -73,6 +75,7 @@ impl Number {
     }
 
     /// The negation, if a `Number` can hold it.
+    #[doc(hidden)]
     pub fn negated(&self) -> Option<Self> {
         match self {
             Self::Ratio(ratio) => Some((-&**ratio).into()),
@@ -104,6 +107,7 @@ impl Number {
     }
 
     /// Whether the value is below zero.
+    #[doc(hidden)]
     pub fn is_negative(&self) -> bool {
         match self {
             Self::Ratio(ratio) => ratio.is_negative(),
@@ -135,6 +139,7 @@ impl Hash for Number {
     }
 }
 
+#[doc(hidden)]
 impl From<BigRational> for Number {
     fn from(ratio: BigRational) -> Self {
         Self::Ratio(Arc::new(ratio))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 /// What a node computes. The node's type gives the shape of the result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Op {
     /// The graph's input of this index.
     Input(usize),
@@ -93,6 +94,7 @@ pub enum Op {
 
 impl Op {
     /// Whether the op only moves elements.
+    #[doc(hidden)]
     pub fn is_layout(&self) -> bool {
         matches!(
             self,
@@ -105,6 +107,7 @@ impl Op {
     }
 
     /// Whether the op checks, follows or makes positions that depend on the data.
+    #[doc(hidden)]
     pub fn is_indexed(&self) -> bool {
         matches!(
             self,
@@ -155,6 +158,7 @@ impl Op {
 
 /// How a scatter combines the values that meet in one slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Combine {
     /// Addition.
     Sum,
@@ -170,6 +174,7 @@ pub enum Combine {
 
 impl Combine {
     /// Every way to combine.
+    #[doc(hidden)]
     pub const ALL: [Self; 5] = [Self::Sum, Self::Prod, Self::Max, Self::Min, Self::Last];
 
     /// The name in graph text.
@@ -208,6 +213,7 @@ impl From<Fold> for Combine {
 /// How a reduction or a scan combines elements. A schedule may choose any tree of at most
 /// [`Fold::MAX_DEPTH`] levels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Fold {
     /// Addition.
     Sum,
@@ -246,11 +252,13 @@ pub struct Axes(u32);
 
 impl Axes {
     /// The set of one axis. An axis past any tensor's rank stays past it.
+    #[doc(hidden)]
     pub fn one(axis: usize) -> Self {
         Self(1 << axis.min(31))
     }
 
     /// Every axis of a tensor of this rank.
+    #[doc(hidden)]
     pub fn all(rank: usize) -> Self {
         (0..rank).collect()
     }
@@ -261,6 +269,7 @@ impl Axes {
     }
 
     /// Whether the sets share an axis.
+    #[doc(hidden)]
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
@@ -271,11 +280,13 @@ impl Axes {
     }
 
     /// The axes in either set.
+    #[doc(hidden)]
     pub fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
     /// The axes that are not in `other`.
+    #[doc(hidden)]
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }

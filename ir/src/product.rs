@@ -192,6 +192,7 @@ impl<'b> Product<'b> {
     }
 }
 
+#[doc(hidden)]
 impl<'b> Value<'b> {
     /// Whether it is made only of constants and sizes.
     pub fn is_uniform(self) -> bool {

@@ -29,6 +29,7 @@ pub enum DType {
 
 impl DType {
     /// The types that a graph may declare.
+    #[doc(hidden)]
     pub const DECLARABLE: [Self; 6] = [
         Self::F32,
         Self::F16,
@@ -97,6 +98,7 @@ impl DType {
 
     /// The smallest positive value that is never flushed to zero.
     #[inline]
+    #[doc(hidden)]
     pub fn min_normal(self) -> f64 {
         match self {
             Self::F32 | Self::Bf16 => f32::MIN_POSITIVE.into(),
@@ -108,6 +110,7 @@ impl DType {
 
     /// The spacing of values just above 1.
     #[inline]
+    #[doc(hidden)]
     pub fn epsilon(self) -> f64 {
         match self {
             Self::F32 => f32::EPSILON.into(),
@@ -174,6 +177,7 @@ pub struct Type {
 
 impl Type {
     /// The most axes that a tensor may have.
+    #[doc(hidden)]
     pub const MAX_RANK: usize = 16;
 
     /// A tensor type.
@@ -198,11 +202,13 @@ impl Type {
     }
 
     /// The number of elements that a reduction over `axes` combines.
+    #[doc(hidden)]
     pub fn count(&self, axes: Axes) -> Dim {
         Dim::product(axes.iter().filter_map(|axis| self.shape.get(axis)))
     }
 
     /// The axes whose size is not fixed at 1. The tensor is constant along the others.
+    #[doc(hidden)]
     pub fn varying(&self) -> Axes {
         (0..self.rank())
             .filter(|&axis| !self.shape[axis].is_one())

@@ -1,4 +1,6 @@
 //! The stabiliser, expander and checker of actlow.
+//!
+//! This crate is not a stable interface: any release may change it. Use the `actlow` crate.
 
 pub mod check;
 pub mod expand;

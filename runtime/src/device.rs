@@ -32,6 +32,7 @@ impl Device {
 
     /// The same device, but a simulator takes groups and threads in a new order on every run, as a
     /// real device may. `seed` fixes the series of orders that each loaded program meets.
+    #[doc(hidden)]
     pub fn shuffling(&self, seed: u64) -> Self {
         let mut device = self.clone();
         #[allow(irrefutable_let_patterns, reason = "a build may have no real device")]
@@ -97,11 +98,13 @@ impl Device {
     }
 
     /// Compiles `program` for this device.
+    #[doc(hidden)]
     pub fn load(&self, program: &Program) -> Result<Executable, Error> {
         self.load_with(program, &Options::default())
     }
 
     /// Compiles only what `program` needs to run on dense tensors of these sizes.
+    #[doc(hidden)]
     pub fn load_for(&self, program: &Program, sizes: Sizes) -> Result<Executable, Error> {
         let mut options = Options::default();
         options.only_for = Some(sizes);
@@ -109,6 +112,7 @@ impl Device {
     }
 
     /// Compiles `program` for this device, with `options`.
+    #[doc(hidden)]
     pub fn load_with(&self, program: &Program, options: &Options) -> Result<Executable, Error> {
         self.check_runs(program.target())?;
         match &self.0 {

@@ -55,6 +55,7 @@ pub struct FaultReport {
 
 impl Executable {
     /// Runs `module`, which was compiled from `program`, on a backend of the caller's own.
+    #[doc(hidden)]
     pub fn new(program: &Program, module: Module, backend: impl Backend + 'static) -> Self {
         Self {
             program: program.clone(),
@@ -72,11 +73,13 @@ impl Executable {
     }
 
     /// The program that was loaded.
+    #[doc(hidden)]
     pub fn program(&self) -> &Program {
         &self.program
     }
 
     /// The kernels and their manifest.
+    #[doc(hidden)]
     pub fn module(&self) -> &Module {
         &self.module
     }
@@ -109,6 +112,7 @@ impl Executable {
     ///
     /// Returns the faults that the simulator saw, each counted as reaching an output. After an error
     /// that names a bad index, the outputs are written too: such an index has read 0 and updated nothing.
+    #[doc(hidden)]
     pub fn run_in(
         &self,
         layout: &Layout,
@@ -201,6 +205,7 @@ impl Executable {
             Slot::Output(index) => layout.outputs[index].arena,
             Slot::Scratch(index) => arenas.len() + index,
             Slot::Status => arenas.len() + scratch.len(),
+            slot => unreachable!("no kernel binds {slot:?}"),
         };
         let launch = |dispatch: &Dispatch| Launch {
             kernel: dispatch.kernel,

@@ -3,6 +3,8 @@
 //! A [`Device`] loads a program as an [`Executable`], which turns tensors into a [`Job`] by reading
 //! the manifest and hands that to a [`Backend`]. The real backends are ordinary hosts, and use
 //! nothing but the emitted text and the manifest. The simulator runs the kernel IR instead.
+//!
+//! This crate is not a stable interface: any release may change it. Use the `actlow` crate.
 
 mod backend;
 #[cfg(any(feature = "wgpu", feature = "cuda"))]

@@ -27,6 +27,7 @@ impl Row {
 
 /// How results that should be equal compare.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Outcome {
     /// Every bit is the same.
     Identical,

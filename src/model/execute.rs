@@ -203,8 +203,8 @@ impl<'a> Runner<'a> {
             let kind = match fault.fault {
                 Fault::OutsideDomain if !is_formula => Kind::OutsideDomain,
                 Fault::Overflow | Fault::OutsideDomain => Kind::Overflow,
-                Fault::Pole | Fault::Invalid => Kind::Invalid,
                 Fault::NonFiniteOperand => Kind::NonFinite,
+                _ => Kind::Invalid,
             };
             Some((self.finding(id, kind)?, sighting))
         };

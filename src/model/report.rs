@@ -51,6 +51,7 @@ pub struct Finding {
 /// What a fault does to the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Certainty {
     /// The target's usual behaviour gives a wrong result.
     KnownWrong,
@@ -61,6 +62,7 @@ pub enum Certainty {
 /// Values at which a node faults.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Evidence {
     /// What the simulator saw on real inputs.
     Seen(Sighting),

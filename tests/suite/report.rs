@@ -88,7 +88,7 @@ fn verdicts<'a>(
 ) -> String {
     let (title, level) = match form {
         Form::AsWritten => ("as written", Level::Error),
-        Form::Lowered => ("lowered", Level::Warning),
+        _ => ("lowered", Level::Warning),
     };
     let each = reports
         .clone()

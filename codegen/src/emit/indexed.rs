@@ -47,6 +47,7 @@ impl Code<'_> {
                 end = self.select(is_first, 1, past);
                 is_rising = self.integer_map(Func::Le, &[previous, value.clone()])[0];
             }
+            rule => unreachable!("no kernel checks {rule:?}"),
         }
         let (is_short, is_below) = (self.eq(position[1], 0), self.lt(position[0], end));
         let is_inside = self.both(is_short, is_below);

@@ -121,6 +121,7 @@ pub struct Check {
 /// A tensor that a kernel can bind, by its position in the manifest's list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Slot {
     /// One of [`Manifest::inputs`].
     Input(usize),
@@ -135,6 +136,7 @@ pub enum Slot {
 /// What a kernel does to a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Access {
     /// It only reads.
     Read,

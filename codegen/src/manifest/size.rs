@@ -139,12 +139,14 @@ impl From<u64> for Size {
     }
 }
 
+#[doc(hidden)]
 impl From<Dim> for Size {
     fn from(dim: Dim) -> Self {
         Self::from(&dim)
     }
 }
 
+#[doc(hidden)]
 impl From<&Dim> for Size {
     fn from(dim: &Dim) -> Self {
         let (mut added, mut taken) = (Self::Fixed(0), Self::Fixed(0));
@@ -163,6 +165,7 @@ impl From<&Dim> for Size {
 
 macro_rules! operators {
     ($($trait:ident $method:ident { $($pattern:pat => $simpler:expr,)* })*) => {$(
+        #[doc(hidden)]
         impl<T: Into<Size>> $trait<T> for Size {
             type Output = Size;
 

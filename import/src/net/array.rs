@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 /// How elements are stored, little-endian.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     /// As a [`Tensor`] of this type stores them.
     Plain(DType),

@@ -108,6 +108,7 @@ impl<'b> Value<'b> {
     }
 
     /// Gives a value made only of literals the default type, `f32`.
+    #[doc(hidden)]
     pub fn concrete(self) -> Self {
         if self.dtype() == DType::F64 {
             self.cast(DType::F32)

@@ -3,6 +3,7 @@
 use super::Value;
 use crate::{Check, Combine, DType, Dim, Error, Fold, Op, Rule, Type};
 
+#[doc(hidden)]
 impl Value<'_> {
     /// These integers as `i32` positions in an axis of size `limit`: see [`Op::Checked`].
     pub fn checked(self, name: &str, rule: Rule, limit: &Dim) -> Self {

@@ -76,6 +76,7 @@ impl Value<'_> {
     }
 
     /// Drops `axes`, which have size 1.
+    #[doc(hidden)]
     pub fn squeeze(self, axes: Axes) -> Self {
         let kept = self
             .ty()
@@ -87,6 +88,7 @@ impl Value<'_> {
     }
 
     /// Adds leading axes of size 1, up to `rank`.
+    #[doc(hidden)]
     pub fn with_rank(self, rank: usize) -> Self {
         if self.rank() >= rank {
             return self;

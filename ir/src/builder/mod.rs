@@ -70,11 +70,13 @@ impl Builder {
     }
 
     /// The first mistake so far.
+    #[doc(hidden)]
     pub fn status(&self) -> Result<(), Error> {
         self.error.borrow().clone().map_or(Ok(()), Err)
     }
 
     /// Looks at the graph built so far. `look` must not build.
+    #[doc(hidden)]
     pub fn inspect<T>(&self, look: impl FnOnce(&Graph) -> T) -> T {
         look(&self.graph.borrow())
     }
@@ -156,6 +158,7 @@ impl Builder {
     }
 
     /// A literal, which takes the type of the first tensor that it meets.
+    #[doc(hidden)]
     pub fn literal(&self, number: Number) -> Value<'_> {
         self.constant(number, DType::F64)
     }
@@ -179,6 +182,7 @@ impl Builder {
     }
 
     /// Starts a rewritten copy of `graph`, with the same inputs and promises. Returns the inputs.
+    #[doc(hidden)]
     pub fn declare_inputs_of(&self, graph: &Graph) -> Vec<Value<'_>> {
         self.graph.borrow_mut().dims.clone_from(&graph.dims);
         let declare = |input: &Input| {
@@ -194,6 +198,7 @@ impl Builder {
 
     /// Does what `node`, of any graph, does, to new operands. The shape of a `Reshape`, `Broadcast`
     /// or `Iota`, the length of a `Slice`, and the type of a leaf or `Cast` are taken from `node`.
+    #[doc(hidden)]
     pub fn copy<'b>(&'b self, node: &Node, args: &[Value<'b>]) -> Value<'b> {
         let Type { dtype, shape } = &node.ty;
         match (&node.op, args) {
@@ -245,6 +250,7 @@ impl Builder {
     }
 
     /// Records a mistake, and returns a value to carry on with.
+    #[doc(hidden)]
     pub fn fail(&self, error: Error) -> Value<'_> {
         self.record(error);
         Value::new(self, Self::POISON)

@@ -4,6 +4,7 @@ use super::Value;
 use super::elementwise::broadcast_shape;
 use crate::{Axes, DType, Dim, Error, Fold, Op};
 
+#[doc(hidden)]
 impl<'b> Value<'b> {
     /// Combines the elements along `axes`, which stay with size 1. Truth values sum as `i64`.
     pub fn reduce(self, fold: Fold, axes: Axes) -> Self {

@@ -62,6 +62,7 @@ impl<'b> Value<'b> {
     }
 
     /// Its exact value, if it is a constant.
+    #[doc(hidden)]
     pub fn as_number(self) -> Option<Number> {
         match self.definition()? {
             (Op::Const(number), _) => Some(number),
@@ -70,6 +71,7 @@ impl<'b> Value<'b> {
     }
 
     /// Its op and operands; `None` after a mistake.
+    #[doc(hidden)]
     pub fn definition(self) -> Option<(Op, Vec<Self>)> {
         self.inspect(|node| {
             (

@@ -78,6 +78,7 @@ fn is_watched(value: Value<'_>) -> bool {
     matches!(value.definition(), Some((Op::Cast, args)) if args[0].dtype() == value.dtype())
 }
 
+#[doc(hidden)]
 impl Graph {
     /// The graph with each gradient in the form that keeps the conventions, such as the subgradient
     /// 0 of a norm at 0, and not as the literal chain rule. It adds nodes and moves the outputs to

@@ -61,6 +61,7 @@ impl Valid {
     }
 }
 
+#[doc(hidden)]
 impl Graph {
     /// For each input that is an index, what it may hold at these `sizes`, within its promise. An
     /// index is followed through moves and added constants, so other arithmetic may still break a check.

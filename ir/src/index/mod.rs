@@ -9,6 +9,7 @@ use std::fmt;
 
 /// What an [`Op::Checked`] asks of each element.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Check {
     /// What the error calls the tensor.
     pub name: String,
@@ -23,6 +24,7 @@ pub struct Check {
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Rule {
     /// `0..limit`.
     Index,
@@ -76,6 +78,7 @@ pub struct IndexError {
 
 impl IndexError {
     /// The error for the element at a row-major `position` in a tensor of this `shape`.
+    #[doc(hidden)]
     pub fn new(
         name: &str,
         rule: Rule,
@@ -123,6 +126,7 @@ impl fmt::Display for IndexError {
 
 impl std::error::Error for IndexError {}
 
+#[doc(hidden)]
 impl Graph {
     /// The live [`Op::Checked`] nodes. Where several fail, the error comes from the first of these.
     /// Each follows those that it depends on, whose failure makes up its operand. Otherwise they are

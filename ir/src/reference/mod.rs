@@ -73,6 +73,7 @@ pub fn evaluate(graph: &Graph, inputs: &[Tensor]) -> Result<Vec<Evaluated>, Erro
 
 /// The unrounded value at one `position` of one output, unless it is unresolved. Only what that
 /// element reads is computed. The work is bounded: the more it reads, the less the precision rises.
+#[doc(hidden)]
 pub fn element(
     graph: &Graph,
     inputs: &[Tensor],

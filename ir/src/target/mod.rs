@@ -33,12 +33,14 @@ pub struct Target {
     /// Whether any operand or result that is subnormal may become zero.
     pub flushes: bool,
     /// How a correctly rounded op may round.
+    #[doc(hidden)]
     pub rounding: Rounding,
     builtins: BTreeMap<Func, Builtin>,
 }
 
 impl Target {
     /// The longest row that its kernels keep in registers, and so read once.
+    #[doc(hidden)]
     pub fn resident_elements(&self) -> u64 {
         match self.language {
             Language::Ptx { arch: 90.. } => 1 << 17,
@@ -58,6 +60,7 @@ impl Target {
     }
 
     /// How the target computes `func`, if it has it.
+    #[doc(hidden)]
     pub fn builtin(&self, func: Func) -> Option<&Builtin> {
         self.builtins.get(&func)
     }

@@ -21,6 +21,7 @@ pub struct Document {
 /// A statement that gives a name to a tensor.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Binding {
     /// The name.
     pub name: String,
@@ -34,6 +35,7 @@ pub struct Binding {
 
 /// A new definition for a statement.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Definition<'a> {
     /// The statement.
     pub binding: &'a Binding,
@@ -71,6 +73,7 @@ impl Document {
     }
 
     /// Each statement of the form `name = ...` that binds a tensor, in order.
+    #[doc(hidden)]
     pub fn bindings(&self) -> impl DoubleEndedIterator<Item = Binding> {
         let from_end = (0..self.statements.len()).rev();
         self.statements
@@ -122,6 +125,7 @@ impl Document {
 
     /// The file with some statements defined anew. Statements that only the old definitions needed
     /// are removed.
+    #[doc(hidden)]
     pub fn with_definitions(&self, definitions: &[Definition<'_>]) -> Result<Self, Error> {
         let builder = Builder::resuming(self.graph.clone());
         let mut results = FxHashMap::default();

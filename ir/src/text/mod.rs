@@ -37,6 +37,7 @@ pub fn print(graph: &Graph) -> String {
 }
 
 /// Writes each value that the outputs need, other than constants, as a statement of its own.
+#[doc(hidden)]
 pub fn values(graph: &Graph) -> Vec<(NodeId, String)> {
     let statements = print::statements(graph, Detail::EveryValue).into_iter();
     statements

@@ -99,8 +99,8 @@ fn refute(
         // To the user, a quotient inside a built-in that grows past its domain is an overflow.
         Fault::OutsideDomain if is_by_formula => Kind::Overflow,
         Fault::OutsideDomain => Kind::OutsideDomain,
-        Fault::Pole | Fault::Invalid => Kind::Invalid,
         Fault::NonFiniteOperand => Kind::NonFinite,
+        _ => Kind::Invalid,
     };
     let doubt = proof.doubts.iter().find(|doubt| doubt.node == hit.node);
     let regrouped = witness.habits.is_some() && doubt.is_some_and(|doubt| doubt.regrouped);

@@ -59,8 +59,8 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
 
 pub fn element(format: Format) -> Element {
     match format {
-        Format::Plain(dtype) => dtype.into(),
         Format::Signed(bits) => Element::Signed(bits),
         Format::Unsigned(bits) => Element::Unsigned(bits),
+        plain => plain.dtype().into(),
     }
 }

@@ -222,6 +222,7 @@ impl<'a> Speller<'a> {
             Fold::Sum => ("ReduceSum", 13),
             Fold::Max => ("ReduceMax", 18),
             Fold::Min => ("ReduceMin", 18),
+            _ => return None,
         };
         if self.opset < takes_operand {
             return (self.opset >= 11).then(|| {

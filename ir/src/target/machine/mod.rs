@@ -50,6 +50,7 @@ pub struct Outcome {
 /// A way for one op to go wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Fault {
     /// Finite operands gave a result too large for its type.
     Overflow,

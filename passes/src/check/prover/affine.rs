@@ -18,7 +18,7 @@ impl Affine {
         let offset = match fold {
             Fold::Max => Interval::new(self.offset.lo, f64::INFINITY),
             Fold::Min => Interval::new(f64::NEG_INFINITY, self.offset.hi),
-            Fold::Sum => Interval::ALL,
+            _ => Interval::ALL,
         };
         Self { offset, ..self }
     }

@@ -23,6 +23,7 @@ impl Prover<'_> {
                 Rule::Index | Rule::Signed => positions(0.0, most(&check.limit) - 1.0),
                 Rule::Ignoring(_) => positions(Rule::NOWHERE.into(), most(&check.limit) - 1.0),
                 Rule::Offsets => positions(0.0, most(&check.limit)),
+                _ => positions(DType::I32.lowest(), DType::I32.largest()),
             },
             Op::ArgSort { axis, .. } => positions(0.0, most(&node.ty.shape[axis]) - 1.0),
             Op::Gather(axis) if self.never_misses(node, axis) => self.bits(node.args[0]).into(),

@@ -37,7 +37,7 @@ impl Lifter {
                 Combine::Max => Some(Fold::Max),
                 Combine::Min => Some(Fold::Min),
                 Combine::Last => None,
-                Combine::Prod => return None,
+                _ => return None,
             },
             _ => return None,
         };
