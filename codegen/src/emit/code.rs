@@ -3,7 +3,7 @@
 use crate::kernel::{Address, Expr, Operand, Scalar, Scope, Statement, Var, Variable};
 use crate::manifest::{Size, Slot};
 use actlow_ir::{DType, NodeId, Target};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 pub(crate) const TRUE: Operand = Operand::Bool(true);
@@ -25,6 +25,8 @@ pub(crate) struct Code<'a> {
     pub(super) shared_words: u32,
     /// For each value rounded to a 16-bit type, the value before, which a store packs directly.
     pub(super) unrounded: FxHashMap<(Operand, DType), Operand>,
+    /// What each fence gave.
+    pub(super) fenced: FxHashSet<Operand>,
     /// The word and the constant of each sum that [`Code::ahead`] made.
     pub(super) displaced: FxHashMap<Operand, (Operand, u32)>,
     /// The block that declares each variable.
@@ -59,6 +61,7 @@ impl<'a> Code<'a> {
             slots: Vec::new(),
             shared_words: 0,
             unrounded: FxHashMap::default(),
+            fenced: FxHashSet::default(),
             displaced: FxHashMap::default(),
             declared_in: Vec::new(),
             recast: FxHashMap::default(),

@@ -56,9 +56,15 @@ impl Code<'_> {
         if !(self.target.regroups || self.target.fuses) || self.type_of(x) != Scalar::F32 {
             return x;
         }
+        // A second exclusive or would cancel the first.
+        if self.fenced.contains(&x) {
+            return x;
+        }
         let bits = self.bits(x);
         let hidden = self.opaque(bits);
-        self.float(hidden)
+        let fenced = self.float(hidden);
+        self.fenced.insert(fenced);
+        fenced
     }
 
     fn is_infinite(&mut self, x: Operand) -> Operand {
