@@ -24,6 +24,7 @@ pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
 
 impl Error {
     /// Offers the candidate that `name` may be a misspelling of, in place of any other help.
+    #[doc(hidden)]
     pub fn suggesting<'a>(self, name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         match nearest(name, candidates) {
             Some(near) => self.with_help(format!("did you mean `{near}`?")),

@@ -264,7 +264,15 @@ fn faults_in_functions_and_branches_are_found_and_mended() {
 #[test]
 fn lower_writes_each_distinct_region_once_and_maps_it_to_its_nodes() {
     let folder = Folder::with_model(&layers(3, 2.0));
-    folder.actlow("lower m.onnx --target wgsl -o kernels --require-proof", 0);
+    folder.actlow(
+        "lower m.onnx --target wgsl -o kernels --require-proof --name mine",
+        0,
+    );
+    assert!(
+        folder
+            .listing("kernels/tanh_2")
+            .contains(&"mine_tanh_2_k0.wgsl".into())
+    );
     let manifest: Json = serde_json::from_str(&folder.read("kernels/manifest.json")).unwrap();
     let regions = manifest["regions"].as_array().unwrap();
     let counts: Vec<_> = regions

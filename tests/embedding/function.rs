@@ -90,7 +90,7 @@ fn slopes_constants_and_unused_inputs_make_valid_functions() {
         output same = where(x > 0, seed, seed)
         output wide = broadcast_to(seed * 3, [2, rows, n]) + 1
         output half = cast(0.5, f16)";
-    for target in Target::all() {
+    for target in [Target::all(), Target::shipped()].concat() {
         assert_valid(&function(source, "", &target).unwrap(), &target);
     }
 }
@@ -101,7 +101,7 @@ fn no_name_escapes_a_comment_or_hides_a_builtin() {
     let x = builder.input("zero\nµ\u{2028}*/ ??/\\", Type::new(DType::F32, ["n"]));
     builder.output("return", x.exp());
     let graph = builder.finish().unwrap();
-    for mut target in Target::all() {
+    for mut target in [Target::all(), Target::shipped()].concat() {
         target.summary = "two\nlines\\".into();
         for (given, name) in [("exp2", "exp2_fn"), ("../2 é", "formula_2_fn")] {
             let function = actlow::lower(&graph, &target)

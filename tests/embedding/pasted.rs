@@ -69,7 +69,14 @@ fn three_functions_in_one_ptx_file_match_the_reference() {
 /// In `f32`, `(1e8 + 1) - 1e8` is 0, and 1 once it is regrouped.
 #[test]
 fn only_an_opaque_zero_keeps_the_callers_arithmetic_out() {
-    let graphs = [("minus", "a - b"), ("plus", "a + b")].map(|(name, formula)| {
+    // A fence of the function's own must not cancel one at its edge.
+    let formulas = [
+        ("minus", "a - b"),
+        ("plus", "a + b"),
+        ("kept_minus", "keep(a) - keep(b)"),
+        ("kept_plus", "keep(a + b)"),
+    ];
+    let graphs = formulas.map(|(name, formula)| {
         let inputs = "input a: f32[n] in [0, 1e9]\ninput b: f32[n] in [0, 1e9]";
         (
             name,
@@ -86,14 +93,14 @@ fn only_an_opaque_zero_keeps_the_callers_arithmetic_out() {
     ] {
         let pasted = head.to_owned() + &functions(&graphs, &target);
         let results = |caller: &str| {
-            let arguments = bytemuck::cast_slice(&[1e8_f32, 1.0]);
+            let arguments = bytemuck::cast_slice(&[1e8_f32, 1.0, 0.0, 0.0, 0.0]);
             let bytes = run(&(pasted.clone() + caller), &target, arguments, 1);
             Vec::from_iter(bytes.as_chunks().0.iter().map(|&it| f32::from_le_bytes(it)))
         };
-        assert_eq!(results(caller), [0.0, 0.0], "{}", target.name);
+        assert_eq!(results(caller), [0.0; 5], "{}", target.name);
         if target.language != Language::Wgsl {
             // Whether a WGSL compiler takes its chance depends on the device.
-            assert_eq!(results(&caller.replace("params.zero", "0u")), [1.0, 1.0]);
+            assert_eq!(results(&caller.replace("params.zero", "0u")), [1.0; 5]);
         }
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn above(
         String::new(),
         "The verdict assumes all of this, and the function tests none of it:".into(),
         format!(
-            "- The device keeps to the model {}: {}.",
+            "- The compiler and the device keep to the model {}: {}.",
             target.name, target.summary
         ),
         format!("- {}", compilation(routine, target.language, requires)),

@@ -1,20 +1,21 @@
 //! An elementwise program as a function of one element, for a kernel that someone else writes.
 //!
 //! A compiler inlines such a function, and then sees the caller's arithmetic and constants beside
-//! ours. So where the target regroups or fuses, every argument and result passes through a fence,
-//! whose opaque zero is one more argument.
+//! ours. So where the target regroups or fuses, every argument and result is hidden behind an
+//! opaque zero, which is one more argument.
 
 mod comment;
 mod elementwise;
 
 use crate::assemble::{identifier, input_name, output_name};
-use crate::emit::{Code, Element, Fetched, words};
-use crate::kernel::{Expr, Operand, Scalar, Statement, Variable};
+use crate::emit::{Code, Element, Fetched, ZERO, words};
+use crate::kernel::{Expr, Scalar, Statement, Variable};
 use crate::schedule::may_be_infinite;
 use crate::write;
 use actlow_ir::target::Language;
 use actlow_ir::{DType, Error, Graph, NodeId, Op, Program};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
+use std::slice::from_ref;
 
 /// An elementwise graph as a function of one element, to paste into a kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,7 +112,7 @@ impl<'a> Translator<'a> {
             let args = node.args.iter().map(|arg| values[arg.index()].clone());
             let args: SmallVec<[Element; 3]> = args.collect();
             values[id.index()] = match node.op {
-                Op::Input(index) => self.receive(&arguments[index], id),
+                Op::Input(index) => self.receive(index, &arguments[index], id),
                 _ => self.code.apply(graph, node, &node.args, &args),
             };
         }
@@ -162,49 +163,51 @@ impl<'a> Translator<'a> {
         argument
     }
 
-    /// The element that an argument holds. The caller may pass a constant of any type, which could
+    /// The element that the `nth` argument holds. One of any type is hidden, since a constant could
     /// settle a `where` and so join the arithmetic on its two sides.
-    fn receive(&mut self, argument: &Passed, node: NodeId) -> Element {
+    fn receive(&mut self, nth: usize, argument: &Passed, node: NodeId) -> Element {
         let mut own = argument.operands.clone();
-        match argument.scalar() {
-            Scalar::F32 => return smallvec![self.code.fence(own[0])],
-            Scalar::Bool if !self.is_fenced => return own,
-            Scalar::Bool => own[0] = self.code.select(own[0], 1, 0),
-            Scalar::U32 => {}
+        if self.is_fenced {
+            if argument.scalar() == Scalar::Bool {
+                own[0] = self.code.select(own[0], 1, 0);
+            }
+            // Each has a zero of its own, which cancels neither a fence inside nor another
+            // argument's. An even multiple would give away a bit.
+            let zero = self.code.opaque(ZERO);
+            let zero = self.code.mul(zero, 2 * nth as u32 + 3);
+            for operand in &mut own {
+                let bits = self.code.bits(*operand);
+                *operand = self.code.xor(bits, zero);
+            }
         }
-        let own = self.hidden(own);
-        match argument.dtype {
-            DType::I32 | DType::I64 => own,
-            DType::Bool => smallvec![self.code.lt(0, own[0])],
-            dtype => {
-                let fetched = Fetched::alone(own[0]);
+        match (argument.dtype, self.code.type_of(own[0])) {
+            (DType::I32 | DType::I64, _) | (_, Scalar::F32 | Scalar::Bool) => own,
+            (dtype, Scalar::U32) => {
+                let may_be_infinite = self.infinite[node.index()];
                 self.code
-                    .decode(dtype, &fetched, self.infinite[node.index()])
+                    .decode(dtype, &Fetched::alone(own[0]), may_be_infinite)
             }
         }
     }
 
     fn result(&mut self, name: String, node: NodeId, value: &Element) -> Passed {
         let mut result = self.passed(name, node);
-        result.operands = match result.scalar() {
-            Scalar::F32 => {
-                let float = self.code.float(value[0]);
-                smallvec![self.code.fence(float)]
-            }
-            Scalar::Bool => value.clone(),
-            Scalar::U32 => {
-                let encoded = self.code.encode(result.dtype, std::slice::from_ref(value));
-                self.hidden(Element::from(&encoded[..]))
-            }
+        let scalar = result.scalar();
+        result.operands = match scalar {
+            Scalar::U32 => Element::from(&self.code.encode(result.dtype, from_ref(value))[..]),
+            Scalar::F32 | Scalar::Bool => value.clone(),
         };
-        result
-    }
-
-    fn hidden(&mut self, words: Element) -> Element {
-        match self.is_fenced {
-            true => words.iter().map(|&word| self.code.opaque(word)).collect(),
-            false => words,
+        for operand in &mut result.operands {
+            // A sum, since the exclusive or of a fence before it would cancel another.
+            if self.is_fenced && scalar != Scalar::Bool {
+                let bits = self.code.bits(*operand);
+                *operand = self.code.afresh(bits);
+            }
+            if scalar == Scalar::F32 {
+                *operand = self.code.float(*operand);
+            }
         }
+        result
     }
 }
 
@@ -212,7 +215,7 @@ impl<'a> Translator<'a> {
 fn spell_out_zero(body: &mut [Statement]) {
     for statement in body {
         if let Statement::Let(_, zero @ Expr::Param(_)) = statement {
-            *zero = Expr::Copy(Operand::U32(0));
+            *zero = Expr::Copy(ZERO);
         }
     }
 }

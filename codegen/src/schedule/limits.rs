@@ -11,7 +11,7 @@ pub(crate) const VECTOR_BYTES: u32 = 16;
 /// WebGPU's default of 16 KiB, which the other targets exceed.
 pub(super) const SHARED_WORDS: u32 = 4096;
 
-/// WebGPU's default limits. Every schedule can do with this many buffers, and one for parameters.
+/// WebGPU's default limits. Every schedule can do with this many buffers.
 const FEWEST_BUFFERS: u32 = 8;
 const BIND_GROUPS: u32 = 4;
 const BINDINGS_IN_GROUP: u32 = 1000;
@@ -47,7 +47,39 @@ pub(crate) struct Limits {
 impl Limits {
     /// The limits of `target`, on the devices and within the bindings that `options` name.
     pub fn of(target: &Target, options: &Options) -> Result<Self, Error> {
-        let subgroups = options.subgroups;
+        let mut limits = Self::with_subgroups(target, options.subgroups)?;
+        let at_most = |what: &str, given: u32, most: u32| {
+            let refusal = || {
+                format!(
+                    "the {what} on {} is at most {most}, not {given}",
+                    target.name
+                )
+            };
+            (given <= most)
+                .then_some(given)
+                .ok_or_else(|| Error::new(refusal()))
+        };
+        let numbers = match target.language {
+            Language::Ptx { .. } => return Ok(limits),
+            Language::Msl { .. } => MOST_BUFFERS,
+            _ => {
+                limits.bind_group = at_most("bind group", options.bind_group, BIND_GROUPS - 1)?;
+                // The parameters take one.
+                BINDINGS_IN_GROUP - 1
+            }
+        };
+        limits.first_binding = at_most(
+            "first binding",
+            options.first_binding,
+            numbers - FEWEST_BUFFERS,
+        )?;
+        limits.buffers = limits
+            .buffers
+            .min((numbers - limits.first_binding) as usize);
+        Ok(limits)
+    }
+
+    fn with_subgroups(target: &Target, subgroups: Option<u32>) -> Result<Self, Error> {
         let is_possible = |size: &u32| size.is_power_of_two() && (4..=128).contains(size);
         if let Some(size) = subgroups.filter(|size| !is_possible(size)) {
             return Err(Error::new(format!(
@@ -73,20 +105,6 @@ impl Limits {
             typed_buffers: false,
             ..webgpu
         };
-        let at_most = |what: &str, given: u32, most: u32| match given <= most {
-            true => Ok(given),
-            false => Err(Error::new(format!(
-                "the {what} on {} is at most {most}, not {given}",
-                target.name
-            ))),
-        };
-        let first_binding = |numbers: u32| {
-            at_most(
-                "first binding",
-                options.first_binding,
-                numbers - FEWEST_BUFFERS - 1,
-            )
-        };
         Ok(match target.language {
             Language::Ptx { arch } => Self {
                 threads: 1024,
@@ -100,17 +118,11 @@ impl Limits {
             },
             // Metal allows 1024 only to kernels that need few registers.
             Language::Msl { .. } => Self {
-                first_binding: first_binding(MOST_BUFFERS + 1)?,
-                buffers: (MOST_BUFFERS - options.first_binding) as usize,
                 threads: 512,
                 shared_words: 2 * SHARED_WORDS,
                 ..native
             },
-            _ => Self {
-                bind_group: at_most("bind group", options.bind_group, BIND_GROUPS - 1)?,
-                first_binding: first_binding(BINDINGS_IN_GROUP)?,
-                ..webgpu
-            },
+            _ => webgpu,
         })
     }
 

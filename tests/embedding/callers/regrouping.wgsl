@@ -12,4 +12,7 @@ fn caller() {
     let b = arguments[1];
     results[0] = minus_fn(a + b, a, params.zero);
     results[1] = plus_fn(a, b, params.zero) - a;
+    results[2] = minus_fn(plus_fn(a, b, params.zero), a, params.zero);
+    results[3] = kept_minus_fn(a + b, a, params.zero);
+    results[4] = kept_plus_fn(a, b, params.zero) - a;
 }
