@@ -26,6 +26,7 @@
 //! | put the result in a kernel, a host or a compiler of your own | [`Lowered::function`], [`Manifest`], [`Lowered::program`] |
 //! | mend a graph file in place | [`stabilize`] |
 //! | do the same to a whole ONNX model | the `model` module |
+//! | or to an MLIR module | the `mlir` module, with the feature of that name |
 //! | measure its error | [`sweep`] |
 //! | see whether its bits repeat | [`determinism`] |
 //! | compute it | [`reference::evaluate`], [`run`], [`bench()`] |
@@ -47,6 +48,8 @@ mod diagnostic;
 mod execute;
 mod explain;
 mod function;
+#[cfg(feature = "mlir")]
+pub mod mlir;
 #[cfg(feature = "onnx")]
 pub mod model;
 mod stabilize;

@@ -8,6 +8,8 @@
 // What builds a net is there for the readers.
 #![cfg_attr(not(feature = "onnx"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "mlir")]
+pub mod mlir;
 pub mod net;
 #[cfg(feature = "onnx")]
 pub mod onnx;

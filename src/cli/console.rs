@@ -1,7 +1,7 @@
 //! What a command says: its report on standard output, and its diagnostics on standard error.
 
 use crate::cli::call::Caller;
-use crate::cli::files;
+use crate::cli::{files, mlir};
 use crate::{Diagnostic, Error, Level, Origin, Source, Verdict};
 use anstream::adapter::strip_str;
 use clap::builder::styling::AnsiColor;
@@ -65,6 +65,7 @@ pub struct Console {
     shared: Rc<Shared>,
     /// The path and the text.
     file: OnceCell<(String, String)>,
+    pub mlir: mlir::Opened,
 }
 
 /// What the consoles of all a command's files have in common.
@@ -96,6 +97,7 @@ impl Console {
         Self {
             shared: Rc::new(shared),
             file: OnceCell::new(),
+            mlir: mlir::Opened::default(),
         }
     }
 
@@ -108,6 +110,7 @@ impl Console {
         Self {
             shared: self.shared.clone(),
             file: OnceCell::new(),
+            mlir: mlir::Opened::default(),
         }
     }
 
@@ -167,7 +170,16 @@ impl Console {
 
     /// A diagnostic as text, followed by a blank line.
     pub fn render(&self, diagnostic: &Diagnostic) -> String {
-        diagnostic.render(self.source(), true) + "\n\n"
+        self.located(diagnostic).render(self.source(), true) + "\n\n"
+    }
+
+    /// The diagnostic, with the location that its op has in an MLIR file.
+    fn located(&self, diagnostic: &Diagnostic) -> Diagnostic {
+        let (mut located, location) = (diagnostic.clone(), self.mlir.location(diagnostic.origin));
+        located
+            .notes
+            .splice(..0, location.map(|it| format!("at {it}")));
+        located
     }
 
     /// Shows a diagnostic that is not the report itself.
@@ -185,7 +197,7 @@ impl Console {
 
     /// A diagnostic as text with no colour.
     pub fn plain(&self, diagnostic: &Diagnostic) -> String {
-        diagnostic.render(self.source(), false)
+        self.located(diagnostic).render(self.source(), false)
     }
 
     fn json(&self, diagnostic: &Diagnostic) -> Json {
@@ -202,6 +214,9 @@ impl Console {
         });
         let mut json = json!(item);
         json["place"] = json!(place);
+        if let Some(location) = self.mlir.location(origin) {
+            json["place"]["loc"] = location.into();
+        }
         json
     }
 

@@ -13,6 +13,8 @@ pub enum Emit {
     Kernel,
     /// An elementwise graph as a function of one element, to paste into a kernel of your own
     Function,
+    /// An MLIR module in linalg and arith, which needs the `mlir` feature
+    Mlir,
 }
 
 /// The files for one target, and what is known of the code in them.
@@ -33,6 +35,7 @@ impl Emit {
         match self {
             Self::Kernel => Emitted::kernels(crate::lower_with(graph, target, options)?),
             Self::Function => super::embedding::function(graph, target, options),
+            Self::Mlir => super::mlir::emit_graph(graph, target, options),
         }
     }
 }

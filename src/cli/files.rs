@@ -9,6 +9,10 @@ use tempfile::NamedTempFile;
 /// The most bytes in a graph file.
 const MAX_GRAPH: u64 = 8 << 20;
 
+/// The most bytes in an MLIR file, which may hold weights.
+#[cfg(feature = "mlir")]
+const MAX_MLIR: u64 = 1 << 30;
+
 pub fn read_graph(path: &Path) -> Result<String, Error> {
     let (cause, help) = match path.extension().and_then(|extension| extension.to_str()) {
         Some("onnx") if cfg!(feature = "onnx") => (
@@ -19,10 +23,10 @@ pub fn read_graph(path: &Path) -> Result<String, Error> {
             "actlow was built without its `onnx` feature",
             "build it with the default features",
         ),
-        Some("mlir") => (
-            ".mlir files are not supported",
-            "write the computation as a .graph file",
-        ),
+        #[cfg(feature = "mlir")]
+        Some("mlir") => return read_text(path, MAX_MLIR),
+        #[cfg(not(feature = "mlir"))]
+        Some("mlir") => (super::mlir::ABSENT, super::mlir::INSTALL),
         _ => return read_text(path, MAX_GRAPH),
     };
     Err(cannot("read", path, cause).with_help(help))

@@ -14,6 +14,8 @@ mod explain;
 mod files;
 mod fmt;
 mod lower;
+#[cfg_attr(not(feature = "mlir"), path = "mlir/absent.rs")]
+mod mlir;
 #[cfg(feature = "onnx")]
 mod model;
 mod options;

@@ -20,6 +20,10 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
+    #[cfg(feature = "mlir")]
+    if super::mlir::is_mlir(&args.graph.file) {
+        return super::mlir::stabilize(args, console);
+    }
     let document = Document::parse(console.read(&args.graph.file)?)?;
     // The new forms rely on the command line's promises, so those go into the file.
     let mut promised = document.graph().clone();
@@ -34,8 +38,13 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     console.write(&args.output, document.text().as_bytes())?;
 
     let console = console.about(&args.output, document.text());
-    let verdicts = Verdicts::of_graph(targets.iter().zip(&reports), Form::AsWritten, &console)
-        .warning_below(None);
+    let verdicts = Verdicts::of_graph(targets.iter().zip(&reports), Form::AsWritten, &console);
+    report(verdicts, &replacements, &console)
+}
+
+/// Says what was replaced, and how the new file is judged.
+pub fn report(verdicts: Verdicts, replacements: &[Replacement], console: &Console) -> Outcome {
+    let verdicts = verdicts.warning_below(None);
     verdicts
         .diagnostics()
         .iter()
@@ -54,7 +63,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
             .map(|rewrite| json!({ "rule": rewrite.rule, "statement": name }))
             .collect()
     };
-    let mut json = verdicts.json(&console);
+    let mut json = verdicts.json(console);
     json["replaced"] = json!(names);
     json["exhausted"] = json!(replacements.iter().any(|it| it.exhausted));
     json["rewrites"] = replacements.iter().flat_map(rewrites).collect();

@@ -2,6 +2,8 @@
 
 use crate::cli::arrays;
 use crate::cli::console::{Console, Failure};
+#[cfg(feature = "mlir")]
+use crate::cli::mlir;
 #[cfg(feature = "onnx")]
 use crate::cli::model;
 use crate::cli::options::Reading;
@@ -11,6 +13,8 @@ use std::path::Path;
 
 pub enum Subject {
     Graph(Box<Graph>),
+    #[cfg(feature = "mlir")]
+    Mlir(mlir::Module),
     #[cfg(feature = "onnx")]
     Model(Box<crate::model::Model>),
 }
@@ -22,12 +26,18 @@ impl Subject {
         if model::is_model(path) {
             return Ok(Self::Model(model::read(path)?.into()));
         }
+        #[cfg(feature = "mlir")]
+        if mlir::is_mlir(path) {
+            return Ok(Self::Mlir(mlir::Module::read(path, reading, console)?));
+        }
         Ok(Self::Graph(reading.parse(path, console)?.into()))
     }
 
     pub fn has_input(&self, name: &str) -> bool {
         match self {
             Self::Graph(graph) => graph.inputs().iter().any(|input| input.name == name),
+            #[cfg(feature = "mlir")]
+            Self::Mlir(module) => module.has_input(name),
             #[cfg(feature = "onnx")]
             Self::Model(model) => model.inputs().iter().any(|input| input.name == name),
         }
@@ -36,6 +46,8 @@ impl Subject {
     pub fn has_dim(&self, name: &str) -> bool {
         match self {
             Self::Graph(graph) => graph.dims().contains_key(name),
+            #[cfg(feature = "mlir")]
+            Self::Mlir(module) => module.has_dim(name),
             #[cfg(feature = "onnx")]
             Self::Model(model) => {
                 let shapes = model.inputs().iter().flat_map(|input| &input.shape);
@@ -47,6 +59,8 @@ impl Subject {
     pub fn promise(&mut self, reading: &Reading) -> Result<(), Error> {
         match self {
             Self::Graph(graph) => reading.promise(graph),
+            #[cfg(feature = "mlir")]
+            Self::Mlir(module) => module.promise(reading),
             #[cfg(feature = "onnx")]
             Self::Model(model) => model::promise(model, reading),
         }
@@ -61,6 +75,8 @@ impl Subject {
     ) -> Result<Verdicts, Failure> {
         match self {
             Self::Graph(graph) => Ok(judge(graph, targets, inputs, console)?),
+            #[cfg(feature = "mlir")]
+            Self::Mlir(module) => Ok(module.judge(targets, inputs, console)?),
             #[cfg(feature = "onnx")]
             Self::Model(model) => {
                 model::note_assumptions(model, console);

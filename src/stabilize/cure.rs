@@ -14,6 +14,8 @@ const PATIENCE: usize = 8;
 pub(crate) struct Statement {
     pub node: NodeId,
     pub is_output: bool,
+    /// Whether it must stay as it is, and no form may look through it.
+    pub is_fixed: bool,
 }
 
 /// A stable definition for one statement.
@@ -36,6 +38,7 @@ pub(crate) fn cures(
     statements: &[Statement],
     doubts: &Doubts,
     targets: &[Target],
+    known: &mut Known,
 ) -> Result<Vec<Cure>, Error> {
     let positions = statements.iter().enumerate().rev();
     let positions: BTreeMap<_, _> = positions.map(|(at, it)| (it.node, at)).collect();
@@ -44,7 +47,7 @@ pub(crate) fn cures(
     let mut clinic = Clinic {
         cutter: Cutter::new(&meaning),
         targets,
-        known: HashMap::new(),
+        known: &mut known.0,
     };
     let (mut cures, mut failures) = (Vec::new(), 0);
     let (mut histories, mut roles) = (Vec::<History>::new(), Vec::new());
@@ -53,7 +56,10 @@ pub(crate) fn cures(
         let mut history = inherited.fold(History::at(doubts.holds(node.origin)), History::join);
         roles.push(Role::Inner);
         let is_computed = !node.args.is_empty() && node.ty.dtype != DType::F64;
-        if let Some(&statement) = positions.get(&id).filter(|_| is_computed) {
+        let statement = positions.get(&id).filter(|_| is_computed);
+        if statement.is_some_and(|&it| statements[it].is_fixed) {
+            (roles[id.index()], history) = (Role::Fixed, History::at(false));
+        } else if let Some(&statement) = statement {
             let is_output = statements[statement].is_output;
             let is_hopeful = |distance: usize| is_output || distance.max(failures) < PATIENCE;
             if history.distance.is_some_and(is_hopeful) && !is_pinned[id.index()] {
@@ -148,11 +154,14 @@ struct Diagnosis {
     best: Option<Box<Form>>,
 }
 
+/// The diagnoses so far on some targets, by each part's text, so that equal layers cost one.
+#[derive(Default)]
+pub(crate) struct Known(HashMap<(String, bool), Diagnosis>);
+
 struct Clinic<'a> {
     cutter: Cutter<'a>,
     targets: &'a [Target],
-    /// By the part's text, so that equal layers cost one.
-    known: HashMap<(String, bool), Diagnosis>,
+    known: &'a mut HashMap<(String, bool), Diagnosis>,
 }
 
 impl Clinic<'_> {

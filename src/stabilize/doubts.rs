@@ -11,7 +11,7 @@ pub(crate) struct Doubts {
     /// The doubted ops and the outputs that depend on one, summed over the targets. So it also falls
     /// when one output of a shared fault is cured.
     pub count: usize,
-    origins: HashSet<Origin>,
+    pub origins: HashSet<Origin>,
 }
 
 impl Doubts {

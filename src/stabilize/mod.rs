@@ -6,8 +6,8 @@ mod part;
 
 use crate::text::{Definition, Document};
 use crate::{Error, Report, Rewrite, Target};
-use cure::{Cure, Statement, cures};
-use doubts::Doubts;
+pub(crate) use cure::{Cure, Known, Statement, cures};
+pub(crate) use doubts::Doubts;
 
 /// A graph file after [`stabilize`].
 #[derive(Clone, Debug)]
@@ -72,12 +72,14 @@ fn mend(
     let statements = bindings.iter().map(|binding| Statement {
         node: binding.node,
         is_output: binding.is_output,
+        is_fixed: false,
     });
     let cures = cures(
         document.graph(),
         &statements.collect::<Vec<_>>(),
         doubts,
         targets,
+        &mut Known::default(),
     )?;
     let definitions = cures.iter().map(|cure| Definition {
         binding: &bindings[cure.statement],

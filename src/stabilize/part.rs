@@ -26,6 +26,8 @@ pub(super) enum Role {
     Doubted,
     /// A statement that is proved, or has been cured.
     Sound,
+    /// A statement at which every part ends.
+    Fixed,
 }
 
 /// Cuts parts out of one graph.
@@ -82,6 +84,7 @@ impl<'g> Cutter<'g> {
                 _ if matches!(self.graph[id].op, Op::Input(_)) => None,
                 _ if id == root => Some(reach),
                 Role::Inner => Some(reach),
+                Role::Fixed => None,
                 _ if region.inside.len() > MAX_NODES => None,
                 Role::Doubted => Some(reach),
                 Role::Sound => reach.checked_sub(1),

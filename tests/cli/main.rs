@@ -15,6 +15,8 @@ mod stabilize;
 mod subgroups;
 mod sweep;
 mod target_files;
+#[cfg(not(feature = "mlir"))]
+mod without_mlir;
 
 use npyz::WriterBuilder;
 use npyz::npz::{NpzArchive, NpzWriter};

@@ -49,7 +49,6 @@ fn wrong_calls_are_explained() {
     let mut report = String::new();
     for line in [
         "check absent.graph",
-        "check model.mlir",
         "check utf16.graph",
         "check empty.graph",
         "check g.graph --target metl",

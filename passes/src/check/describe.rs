@@ -37,6 +37,7 @@ pub fn finding(
         (Kind::OutsideDomain, None) => format!("{subject} may leave its domain on {target}"),
         (Kind::NonFinite, Some(_)) => format!("{subject} reads an infinity on {target}"),
         (Kind::NonFinite, None) => format!("{subject} may read an infinity on {target}"),
+        (Kind::UnknownOp, _) => format!("{subject} is not known"),
     };
     let has_no_value = witness
         .as_ref()

@@ -42,6 +42,8 @@ pub enum Kind {
     NonFinite,
     /// The real result does not fit the output's type, so no rewrite can help.
     ResultTooLarge,
+    /// The op is one of a module's that actlow does not read, so nothing is known of it.
+    UnknownOp,
 }
 
 impl fmt::Display for Kind {
@@ -52,6 +54,7 @@ impl fmt::Display for Kind {
             Self::OutsideDomain => "outside-domain",
             Self::NonFinite => "non-finite",
             Self::ResultTooLarge => "result-too-large",
+            Self::UnknownOp => "unknown-op",
         })
     }
 }
@@ -100,6 +103,24 @@ pub struct Finding {
     pub settled_by: Option<String>,
     /// What to do about it.
     pub remedy: String,
+}
+
+impl Finding {
+    /// A finding for a reader of modules, on an op that it left out of the graph.
+    #[doc(hidden)]
+    pub fn unknown_op(node: NodeId, origin: Origin, message: &str) -> Self {
+        Self {
+            node,
+            origin,
+            op: "unknown",
+            kind: Kind::UnknownOp,
+            message: message.into(),
+            computed_as: None,
+            witness: None,
+            settled_by: Some("its results are taken to be any finite values".into()),
+            remedy: "lower it to ops that actlow reads, or check it by other means".into(),
+        }
+    }
 }
 
 /// An op, such as a subtraction that cancels, at which an output loses most of its digits.

@@ -151,9 +151,11 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn open(path: &'a Path, inputs: &[Wanted<'_>], console: &'a Console) -> Result<Self, Error> {
+        let mut inputs = inputs.to_vec();
+        inputs.retain(|input| console.mlir.weight(input.name).is_none());
         let source: Box<dyn Source + 'a> = match console.caller() {
             Some(caller) => Box::new(&caller.given.arrays),
-            None => Self::open_file(path, inputs)?,
+            None => Self::open_file(path, &inputs)?,
         };
         Ok(Self {
             path,
@@ -187,6 +189,9 @@ impl<'a> Reader<'a> {
 
     fn input(&mut self, input: &Wanted<'_>) -> Result<Option<Tensor>, Error> {
         let Wanted { name, origin, .. } = *input;
+        if let Some(weight) = self.console.mlir.weight(name) {
+            return Ok(Some(weight.clone()));
+        }
         let unreadable =
             |error| cannot(&format!("read `{name}` from"), self.path, error).at(origin);
         let Some(array) = self.source.array(name).map_err(unreadable)? else {

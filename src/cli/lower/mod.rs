@@ -46,10 +46,8 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
-    let graph = args.graph.load(console)?;
-    let (options, targets) = (args.options(), args.targets.all(console)?);
-    let emit = |target| args.emit.emit(&graph, target, &options);
-    let emitted = targets.iter().map(emit).collect::<Result<Vec<_>, _>>()?;
+    let targets = args.targets.all(console)?;
+    let emitted = args.emitted(&targets, console)?;
     let results = || targets.iter().zip(&emitted);
 
     let reports = results().map(|(target, it)| (target, &it.report));
@@ -98,6 +96,17 @@ pub fn budget_note(target: &Target, exhausted: bool) -> Vec<Diagnostic> {
 }
 
 impl Args {
+    /// The files for each target.
+    fn emitted(&self, targets: &[Target], console: &Console) -> Result<Vec<Emitted>, Error> {
+        #[cfg(feature = "mlir")]
+        if super::mlir::is_mlir(&self.graph.file) {
+            return super::mlir::lower(self, targets, console);
+        }
+        let (graph, options) = (self.graph.load(console)?, self.options());
+        let emit = |target| self.emit.emit(&graph, target, &options);
+        targets.iter().map(emit).collect()
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.name = self
@@ -122,7 +131,7 @@ impl Args {
         verdicts.warning_below(self.require_proof.then_some(Verdict::Unproved))
     }
 
-    fn folder(&self, target: &Target, targets: &[Target]) -> PathBuf {
+    pub fn folder(&self, target: &Target, targets: &[Target]) -> PathBuf {
         match targets {
             [_] => self.output.clone(),
             _ => self.output.join(&target.name),

@@ -12,7 +12,7 @@ pub use targets::Targets;
 /// A file, and how to read it.
 #[derive(clap::Args)]
 pub struct GraphFile {
-    /// The .graph file, or for check, lower, run and stabilize an .onnx model
+    /// The .graph or .mlir file, or for check, lower, run and stabilize an .onnx model
     pub file: PathBuf,
     #[command(flatten)]
     pub reading: Reading,
@@ -33,6 +33,9 @@ pub struct Reading {
     /// Promise that a named dimension keeps to a range, or has one size
     #[arg(long = "dim", value_name = "N=LO..HI")]
     pub dims: Vec<Bounds<u64>>,
+    /// The function of an .mlir file to work on [default: all]
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
 }
 
 impl Reading {
@@ -45,6 +48,11 @@ impl Reading {
 
     /// The graph in a file, as it stands.
     pub fn parse(&self, path: &Path, console: &Console) -> Result<Graph, Error> {
+        #[cfg(feature = "mlir")]
+        if crate::cli::mlir::is_mlir(path) {
+            let module = crate::cli::mlir::Module::read(path, self, console)?;
+            return Ok(module.only_function()?.graph.clone());
+        }
         crate::text::parse(console.read(path)?)
     }
 
