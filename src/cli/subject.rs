@@ -39,7 +39,7 @@ impl Subject {
             #[cfg(feature = "mlir")]
             Self::Mlir(module) => module.has_input(name),
             #[cfg(feature = "onnx")]
-            Self::Model(model) => model.inputs().iter().any(|input| input.name == name),
+            Self::Model(model) => model.inputs().iter().any(|input| input.answers_to(name)),
         }
     }
 
@@ -78,10 +78,7 @@ impl Subject {
             #[cfg(feature = "mlir")]
             Self::Mlir(module) => Ok(module.judge(targets, inputs, console)?),
             #[cfg(feature = "onnx")]
-            Self::Model(model) => {
-                model::note_assumptions(model, console);
-                model::check::judge(model, targets, inputs, console)
-            }
+            Self::Model(model) => model::check::judge(model, targets, inputs, console),
         }
     }
 }

@@ -15,6 +15,8 @@ pub struct Verdicts {
     pub details: Json,
     /// The nodes of a model that need f32.
     pub needs_f32: Vec<String>,
+    /// What the verdicts on a model take for granted.
+    pub assumptions: Vec<String>,
 }
 
 /// A finding or a warning, on one target.
@@ -156,7 +158,15 @@ impl Verdicts {
             [format!("{}:", target.name), verdict]
         };
         let rows: Vec<_> = self.targets.iter().enumerate().map(row).collect();
-        self.needing_f32() + &table("", &rows)
+        self.needing_f32() + &self.assuming() + &table("", &rows)
+    }
+
+    fn assuming(&self) -> String {
+        let line = |it: &String| format!("  {}\n", it.escape_debug());
+        match self.assumptions.iter().map(line).collect::<String>() {
+            lines if lines.is_empty() => lines,
+            lines => format!("assuming that:\n{lines}\n"),
+        }
     }
 
     fn needing_f32(&self) -> String {

@@ -1,7 +1,8 @@
 //! From a survey's doubts, and the faults of a run, to findings.
 
+use super::narrow::{is_narrow, too_narrow};
 use super::report::{Bound, Certainty, Evidence, Finding, Report, grouped, role};
-use super::survey::{Proof, Survey, Trouble, as_written, identity};
+use super::survey::{Survey, Trouble, identity};
 use super::{Model, execute};
 use crate::compile::faults_in_simulator;
 use crate::{Device, Error, Form, Graph, Input, Kind, RunError, Target, Tensor, Verdict, Witness};
@@ -32,20 +33,20 @@ pub fn check(
         let seen = given
             .as_ref()
             .map(|net| execute::faults(net, target, Form::AsWritten, &Device::sim(None)));
-        reports.push(
-            Judge {
-                net: &net,
-                target,
-                survey: &survey,
-                searched: HashMap::new(),
-            }
-            .report(&steps, seen.transpose()?.unwrap_or_default())?,
-        );
+        let judge = Judge {
+            model,
+            net: &net,
+            target,
+            survey: &survey,
+            searched: HashMap::new(),
+        };
+        reports.push(judge.report(&steps, seen.transpose()?.unwrap_or_default())?);
     }
     Ok(reports)
 }
 
 struct Judge<'a> {
+    model: &'a Model,
     net: &'a Net,
     target: &'a Target,
     survey: &'a Survey,
@@ -53,90 +54,144 @@ struct Judge<'a> {
     searched: HashMap<String, (Graph, check::Report)>,
 }
 
+/// What the doubts of a survey come to.
+#[derive(Default)]
+struct Doubted {
+    findings: Vec<Finding>,
+    /// The nodes whose findings follow from a bound that an earlier finding lost.
+    consequences: HashSet<String>,
+    /// Plain arithmetic of that kind, which has no finding of its own.
+    echoes: Vec<Id>,
+    /// The values that need `f32`.
+    narrow: Vec<Id>,
+}
+
 impl Judge<'_> {
     fn report(mut self, steps: &[Step], seen: Vec<Finding>) -> Result<Report, Error> {
-        let (mut findings, mut echoes, mut needs_f32) = (Vec::new(), Vec::new(), BTreeSet::new());
-        for &(number, ref trouble) in &self.survey.trouble {
-            let (step, survey, net) = (&steps[number], self.survey, self.net);
-            let is_echo = |(id, kind): (Id, Kind)| survey.is_echo(net, number, id, kind);
-            match trouble {
-                Trouble::Region(extract, doubts) => {
-                    let doubted = doubts
-                        .iter()
-                        .map(|&(position, kind)| (step.nodes[position], kind));
-                    echoes.extend(
-                        doubted
-                            .clone()
-                            .filter(|&doubt| is_echo(doubt))
-                            .map(|(id, _)| id),
-                    );
-                    if !doubted.clone().all(is_echo) {
-                        let found = self.in_region(step, extract, doubts)?.into_iter();
-                        findings.extend(
-                            found
-                                .filter(|(id, finding)| {
-                                    !finding.kind.is_some_and(|kind| is_echo((*id, kind)))
-                                })
-                                .map(|(_, finding)| finding),
-                        );
-                    }
-                    needs_f32.extend(self.too_narrow(step, doubts)?);
-                }
-                &Trouble::Op(id, Concern::Overflow(_)) if is_echo((id, Kind::Overflow)) => {
-                    echoes.push(id)
-                }
-                &Trouble::Op(id, concern) => {
-                    findings.push(self.between_regions(id, concern));
-                    needs_f32.extend(
-                        (matches!(concern, Concern::Overflow(_)) && self.is_narrow(id))
-                            .then_some(id),
-                    );
-                }
-            }
+        let (net, survey) = (self.net, self.survey);
+        let mut doubted = Doubted::default();
+        for (number, trouble) in &survey.trouble {
+            self.examine(*number, &steps[*number], trouble, &mut doubted)?;
         }
-        let triggered: HashSet<_> = seen
-            .iter()
-            .map(|finding| finding.nodes[0].clone())
-            .collect();
-        findings.retain(|finding| !triggered.contains(&finding.nodes[0]));
-        findings.extend(
-            self.net
-                .sites
-                .iter()
-                .filter(|site| site.unread.is_some())
-                .map(Finding::unread),
-        );
-        let mut findings = grouped(seen.into_iter().chain(findings));
+        let triggered: HashSet<_> = seen.iter().map(|it| it.nodes[0].clone()).collect();
+        let untriggered = |finding: &Finding| !triggered.contains(&finding.nodes[0]);
+        let unread = net.sites.iter().filter(|site| site.unread.is_some());
+        let others = doubted
+            .findings
+            .into_iter()
+            .filter(untriggered)
+            .chain(unread.map(Finding::unread));
+        let mut findings = grouped(seen.into_iter().chain(others));
         findings.sort_by_key(|finding| {
+            let is_refuted = finding.verdict == Verdict::Refuted;
             let is_seen = matches!(finding.witness, Some(Evidence::Seen(_)));
             (
-                finding.verdict != Verdict::Refuted,
+                !is_refuted,
+                !is_refuted && doubted.consequences.contains(&finding.nodes[0]),
                 finding.certainty.is_none(),
                 finding.certainty,
                 !is_seen,
                 finding.witness.is_none(),
             )
         });
-        findings.extend(self.echoes(&echoes));
-        let is_proved = findings.is_empty() && self.survey.trouble.is_empty();
-        let sites: BTreeSet<_> = needs_f32
-            .into_iter()
-            .filter_map(|id| self.net.site(id))
+        findings.extend(self.echoes(&doubted.echoes));
+        let sites: BTreeSet<_> = doubted
+            .narrow
+            .iter()
+            .filter_map(|&id| net.site(id))
             .collect();
         Ok(Report {
-            verdict: if is_proved {
-                Verdict::Proved
-            } else {
-                findings
-                    .first()
-                    .map_or(Verdict::Unproved, |worst| worst.verdict)
+            verdict: match findings.first() {
+                Some(worst) => worst.verdict,
+                None if survey.trouble.is_empty() => Verdict::Proved,
+                None => Verdict::Unproved,
             },
             findings,
             needs_f32: sites
-                .into_iter()
-                .map(|site| self.net.sites[site].name.clone())
+                .iter()
+                .map(|&site| net.sites[site].name.clone())
                 .collect(),
+            assumptions: self.model.assumptions(net),
         })
+    }
+
+    /// Adds what is to be said of one step that is not proved.
+    fn examine(
+        &mut self,
+        number: usize,
+        step: &Step,
+        trouble: &Trouble,
+        doubted: &mut Doubted,
+    ) -> Result<(), Error> {
+        let (net, survey) = (self.net, self.survey);
+        let is_echo = |&(id, kind): &(Id, Kind)| survey.is_echo(net, number, id, kind);
+        let mut found = Vec::new();
+        match *trouble {
+            Trouble::Region(ref extract, ref doubts) => {
+                let nodes = doubts.iter().map(|&(at, kind)| (step.nodes[at], kind));
+                doubted
+                    .echoes
+                    .extend(nodes.clone().filter(is_echo).map(|(id, _)| id));
+                doubted
+                    .narrow
+                    .extend(too_narrow(net, survey, self.target, step, doubts)?);
+                if !nodes.clone().all(|doubt| is_echo(&doubt)) {
+                    found = self.in_region(step, extract, doubts)?;
+                    found.retain(|(id, it)| !it.kind.is_some_and(|kind| is_echo(&(*id, kind))));
+                }
+            }
+            Trouble::Op(id, Concern::Overflow(_)) if is_echo(&(id, Kind::Overflow)) => {
+                doubted.echoes.push(id)
+            }
+            Trouble::Op(id, concern) => {
+                found.push((id, self.between_regions(id, concern)));
+                let overflows = matches!(concern, Concern::Overflow(_));
+                doubted
+                    .narrow
+                    .extend((overflows && is_narrow(net, id)).then_some(id));
+            }
+        }
+        let loss = survey.loss(net, step);
+        let mut operands = step.nodes.iter().flat_map(|&id| net.operands(id));
+        let is_consequence = loss.is_some() && operands.any(|&id| survey.follows_doubt(id));
+        for (_, mut finding) in found {
+            if let Some(loss) = loss.filter(|_| finding.verdict != Verdict::Refuted) {
+                finding.remedy = self.restoring(loss);
+            }
+            doubted
+                .consequences
+                .extend(is_consequence.then(|| finding.nodes[0].clone()));
+            doubted.findings.push(finding);
+        }
+        Ok(())
+    }
+
+    /// What would give a bound to a value that has none.
+    fn restoring(&self, lost: Id) -> String {
+        if !self.net.is_input(lost) {
+            return format!(
+                "its bounds were lost at `{}`: settle that first",
+                self.site(lost).name
+            );
+        }
+        // A cache is an input or two for each layer, and one pattern covers them all.
+        let name = self.net.describe(lost);
+        let start = name
+            .split(|letter: char| letter.is_ascii_digit())
+            .next()
+            .unwrap_or_default();
+        let alike = self
+            .net
+            .inputs
+            .iter()
+            .filter(|it| it.name.starts_with(start));
+        let pattern = match alike.count() > 1 && !start.is_empty() && start != name {
+            true => format!("{start}*"),
+            false => name.clone(),
+        };
+        format!(
+            "`{name}` may be any finite value: give its range with `--range '{pattern}=LO..HI'`"
+        )
     }
 
     /// One finding for all the arithmetic that is unproved only because its operands have no bound.
@@ -324,60 +379,5 @@ impl Judge<'_> {
             .collect();
         witness.output = name(&witness.output);
         witness
-    }
-
-    fn is_narrow(&self, id: Id) -> bool {
-        self.net.dtype(id).is_float() && self.net.dtype(id).bytes() == 2
-    }
-
-    /// The 16-bit nodes of a region that, were it all `f32`, would be rid of a doubt, or would make
-    /// or read a value past their type.
-    fn too_narrow(&self, step: &Step, doubts: &[(usize, Kind)]) -> Result<Vec<Id>, Error> {
-        if !step.nodes.iter().any(|&id| self.is_narrow(id)) {
-            return Ok(Vec::new());
-        }
-        let ranges = |id| self.survey.ranges[id];
-        let wide = Proof::of(
-            &self.net.extract(
-                step,
-                Reading {
-                    widened: true,
-                    ..as_written(&ranges)
-                },
-            )?,
-            self.target,
-        )?;
-        let is_large = |(&id, range): (&Id, &Option<crate::Interval>)| {
-            let is_past =
-                |bound: f64| bound.is_finite() && bound.abs() > self.net.dtype(id).largest();
-            (self.is_narrow(id)
-                && range.is_some_and(|range| is_past(range.lo) || is_past(range.hi)))
-            .then_some(id)
-        };
-        let large: HashSet<_> = step
-            .nodes
-            .iter()
-            .zip(&wide.ranges)
-            .filter_map(is_large)
-            .collect();
-        let needs = |id: &Id| {
-            large.contains(id)
-                || self.is_narrow(*id)
-                    && self.net.operands(*id).iter().any(|arg| large.contains(arg))
-        };
-        let is_cured = |position: &usize| wide.doubts.iter().all(|doubt| doubt.0 != *position);
-        let cured = doubts
-            .iter()
-            .map(|doubt| doubt.0)
-            .filter(is_cured)
-            .map(|position| step.nodes[position]);
-        let cured = cured.filter(|&id| self.is_narrow(id));
-        Ok(step
-            .nodes
-            .iter()
-            .copied()
-            .filter(needs)
-            .chain(cured)
-            .collect())
     }
 }

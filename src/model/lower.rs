@@ -99,13 +99,14 @@ pub fn lower(model: &Model, target: &Target, options: &Options) -> Result<Vec<Re
 
 /// The last operator of a region that is more than arithmetic, as a word.
 fn telling(net: &Net, step: &Step) -> String {
-    const PLAIN: [&str; 8] = [
+    const PLAIN: [&str; 9] = [
         "Add",
         "Sub",
         "Mul",
         "Div",
         "Cast",
         "Where",
+        "IsNaN",
         "Reshape",
         "Unsqueeze",
     ];

@@ -14,12 +14,16 @@
 //! # Ok::<(), actlow::RunError>(())
 //! ```
 
+mod agree;
 mod check;
 mod execute;
 mod lower;
+mod narrow;
 mod report;
 mod stabilize;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use actlow_import::net::Format;
 pub use actlow_import::onnx::{Input, Model};

@@ -17,6 +17,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The 16-bit nodes that may make or read a value which only `f32` holds, large or small.
     pub needs_f32: Vec<String>,
+    /// What the verdict takes for granted of every run, such as that a mask holds only 0 and 1.
+    pub assumptions: Vec<String>,
 }
 
 /// One way to fault, at one node or at the like nodes of several layers.
@@ -151,8 +153,9 @@ impl Finding {
             } else {
                 Certainty::KnownWrong
             }),
-            remedy: "try `actlow stabilize`, or narrow the inputs with `--range` and `--dim`"
-                .into(),
+            remedy:
+                "`actlow stabilize` mends most such nodes; `--range` and `--dim` narrow the inputs"
+                    .into(),
             ..Self::unread(site)
         }
     }

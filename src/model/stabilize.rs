@@ -1,9 +1,10 @@
 //! Mends a model for other runtimes, which will run it as written.
 
+use super::Model;
+use super::agree::agree;
 use super::survey::{Survey, Trouble, gravity, identity};
-use super::{Model, execute};
-use crate::{Error, Graph, Interval, Rewrite, Target, Tensor};
-use actlow_import::net::{self, Id, Weights};
+use crate::{Error, Graph, Interval, Rewrite, Target};
+use actlow_import::net::{Id, Weights};
 use actlow_import::onnx::{Excerpt, Patch, Source};
 use actlow_passes::expand;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -233,7 +234,7 @@ impl Clinic<'_> {
         let known = self.forms.entry(key).or_insert_with(|| {
             let (graphs, rewrites) = stable_forms(&graph, target).unwrap_or_default();
             let models = graphs.iter().filter_map(|graph| excerpt.spelled(graph));
-            let models = models.filter(|model| agree(&excerpt.model, model).unwrap_or(false));
+            let models = models.filter(|model| agree(&excerpt.model, model));
             models
                 .map(|model| Form {
                     model,
@@ -290,45 +291,4 @@ fn stable_forms(graph: &Graph, target: &Target) -> Result<(Vec<Graph>, Vec<Rewri
     ];
     forms.dedup();
     Ok((forms, lowered.rewrites))
-}
-
-/// Whether two small models agree on the reference, on data of a few magnitudes.
-fn agree(original: &Model, form: &Model) -> Result<bool, Error> {
-    /// The size of a named dimension.
-    const SIZE: usize = 5;
-    let mut random = fastrand::Rng::with_seed(0);
-    for scale in [0.01, 1.0, 25.0] {
-        let mut draw = |input: &super::Input| {
-            let sizes = input.shape.iter().flatten().flatten();
-            let shape: Vec<_> = sizes
-                .map(|dim| dim.as_fixed().map_or(SIZE, |size| size as usize))
-                .collect();
-            let Interval { lo, hi } = input.admitted;
-            let limits = Interval::new(
-                if lo < 0.0 { -scale } else { 0.0 },
-                if hi > 0.0 { scale } else { 0.0 },
-            );
-            let values = (0..shape.iter().product())
-                .map(|_| limits.lo + random.f64() * (limits.hi - limits.lo));
-            Tensor::from_values(input.format.dtype(), &shape, values)
-        };
-        let inputs: Vec<_> = original
-            .inputs()
-            .iter()
-            .map(&mut draw)
-            .collect::<Result<_, _>>()?;
-        let [right, got] =
-            [original, form].map(|model| net::Run::reference(&model.net_on(&inputs)?));
-        let differs = |(got, right): (&Tensor, &Tensor)| {
-            got.shape() != right.shape()
-                || got
-                    .values()
-                    .zip(right.values())
-                    .any(|(got, right)| right.is_finite() && execute::differs(got, right))
-        };
-        if got?.iter().zip(&right?).any(differs) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

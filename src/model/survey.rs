@@ -15,6 +15,8 @@ pub(super) struct Survey {
     adrift: HashSet<usize>,
     /// The values that a doubted or unread node leads to.
     downstream: HashSet<Id>,
+    /// For each value that has no useful bound, the first that had none on the way to it.
+    losses: HashMap<Id, Id>,
 }
 
 pub(super) enum Trouble {
@@ -78,7 +80,10 @@ impl Survey {
                     None => Proof::of(&extract, target)?.into(),
                 };
                 proofs.insert(key, proof.clone());
-                bounds.adopt(step, &proof.ranges)?;
+                match proof.doubts.is_empty() {
+                    true => bounds.adopt(step, &proof.ranges)?,
+                    false => bounds.adopt_mended(step, &proof.ranges)?,
+                }
                 trouble.extend((!proof.doubts.is_empty()).then(|| {
                     (
                         number,
@@ -96,6 +101,7 @@ impl Survey {
             trouble,
             adrift: HashSet::new(),
             downstream: HashSet::new(),
+            losses: HashMap::new(),
         };
         survey.trace(net, steps);
         Ok(survey)
@@ -125,7 +131,13 @@ impl Survey {
         self.downstream.contains(&id)
     }
 
-    /// Follows each doubt and each unread node forward.
+    /// The input, or the doubted or unread node, from which an operand of `step` has no useful bound.
+    pub fn loss(&self, net: &Net, step: &Step) -> Option<Id> {
+        let mut operands = step.nodes.iter().flat_map(|&id| net.operands(id));
+        operands.find_map(|id| self.losses.get(id)).copied()
+    }
+
+    /// Follows each doubt, each unread node and each input without a range forward.
     fn trace(&mut self, net: &Net, steps: &[Step]) {
         /// A bound whose square overflows `f32` says nothing.
         const LOST: f64 = u64::MAX as f64;
@@ -142,8 +154,17 @@ impl Survey {
             let is_unread = net
                 .site(step.nodes[0])
                 .is_some_and(|site| net.sites[site].unread.is_some());
-            if !after.is_empty() || is_unread || troubled.contains(&number) {
+            let is_doubted = is_unread || troubled.contains(&number);
+            if !after.is_empty() || is_doubted {
                 self.downstream.extend(&step.outputs);
+            }
+            let inherited = self.loss(net, step).filter(|_| !is_unread);
+            for &id in &step.outputs {
+                let dtype = net.dtype(id);
+                let is_lost = dtype.is_float() && self.ranges[id].hi >= LOST.min(dtype.largest());
+                let loss = inherited.or((is_doubted || net.is_input(id)).then_some(id));
+                self.losses
+                    .extend(loss.filter(|_| is_lost).map(|loss| (id, loss)));
             }
         }
     }

@@ -3,6 +3,8 @@
 #[path = "../../import/tests/onnx/writer.rs"]
 mod writer;
 
+mod findings;
+
 use crate::Folder;
 use serde_json::{Value as Json, json};
 use std::fs;

@@ -1,7 +1,9 @@
 //! Builds a net, and works out as it goes what is known before any run.
 
 use super::symbolic::{self, Wholes};
-use super::{Array, Id, Library, Net, Node, Op, Symbols, count, evaluate, finite, fixed};
+use super::{
+    Array, Id, Library, Net, Node, Op, Symbols, count, evaluate, finite, fixed, on_target,
+};
 use actlow_ir::{Builder, DType, Dim, Error, Func, Interval, Number, Type, Value};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell, RefMut};
@@ -103,7 +105,8 @@ impl Draft {
         Ok(term)
     }
 
-    /// A reshaped constant, or the finite result of arithmetic on constant numbers.
+    /// A reshaped constant, or the finite result of arithmetic on constant numbers. A constant
+    /// keeps its real value, so arithmetic that its rounding would change is left to be judged.
     fn folded(&self, op: &Op, args: &[Term<'_>], ty: &Type) -> Option<Array> {
         let net = self.net.borrow();
         let constant = |arg: &Term<'_>| match &net[arg.id].op {
@@ -115,18 +118,26 @@ impl Draft {
             fixed(&ty.shape)?,
         );
         let number = |arg: usize| arrays.get(arg).map_or(0.0, |array| array.values()[0]);
-        let value = match op {
+        let held = |arg: usize| {
+            let dtype = args.get(arg).map(|arg| on_target(net.dtype(arg.id)));
+            dtype.map_or(0.0, |dtype| dtype.round(number(arg)))
+        };
+        let (value, as_written) = match op {
             Op::Reshape => return Some(arrays[0].reshaped(shape)),
             _ if count(&shape) != 1 => return None,
-            Op::Cast if ty.dtype.is_float() => return Some(arrays[0].clone()),
-            Op::Cast if number(0).is_finite() => {
-                evaluate::cast(number(0), net.dtype(args[0].id), ty.dtype)
+            Op::Cast if ty.dtype.is_float() => {
+                return rounds_alike(number(0), held(0), ty.dtype).then(|| arrays[0].clone());
             }
-            Op::Map(func) => func.eval([0, 1, 2].map(number)),
+            Op::Cast if held(0).is_finite() => [number(0), held(0)]
+                .map(|x| evaluate::cast(x, net.dtype(args[0].id), ty.dtype))
+                .into(),
+            Op::Map(func) => (
+                func.eval([0, 1, 2].map(number)),
+                func.eval([0, 1, 2].map(held)),
+            ),
             _ => return None,
         };
-        finite(ty.dtype)
-            .contains(value)
+        (finite(ty.dtype).contains(value) && rounds_alike(value, as_written, ty.dtype))
             .then(|| Array::new(shape, vec![value]))
     }
 
@@ -177,11 +188,21 @@ impl Draft {
     }
 }
 
+/// Whether two numbers are within a rounding or two of each other, once a target holds them.
+fn rounds_alike(a: f64, b: f64, dtype: DType) -> bool {
+    let dtype = on_target(dtype);
+    let (a, b) = (dtype.round(a), dtype.round(b));
+    a == b || dtype.is_float() && (b / a - 1.0).abs() <= 2.0 * dtype.epsilon()
+}
+
 impl Net {
     /// Whether an op on weights makes a weight: no larger, and within a few of its own roundings
     /// of its real value on any target.
     fn keeps_weights(&self, op: &Op, args: &[Id], ty: &Type) -> bool {
-        let is_exact = |id: Id| matches!(self[id].op, Op::Const(_)) || !self.dtype(id).is_float();
+        let is_exact = |id: Id| match self[id].op {
+            Op::Const(_) => self.splat(id).is_none_or(|x| self.dtype(id).round(x) == x),
+            _ => !self.dtype(id).is_float(),
+        };
         let is_no_larger = || self[args[0]].ty.shape == ty.shape;
         match op {
             Op::Const(_) | Op::Reshape | Op::Transpose(_) | Op::Concat(_) | Op::Gather(_) => true,
@@ -324,7 +345,7 @@ pub(crate) fn formula<'d, const N: usize>(
         builder.input(
             &number.to_string(),
             Type {
-                dtype: super::on_target(ty.dtype),
+                dtype: on_target(ty.dtype),
                 ..ty
             },
         )

@@ -122,6 +122,8 @@ impl Library {
             Self::Remainder | Self::Modulo => a % b,
             Self::Round => a.round_ties_even(),
             Self::Atan => libm::atan(a),
+            Self::Steps => f64::from((a as f32 / b as f32).round_ties_even())
+                .clamp(-Self::MOST_STEPS, Self::MOST_STEPS),
         }
     }
 }

@@ -154,6 +154,13 @@ pub(crate) enum Library {
     /// The nearest whole number, with ties to even.
     Round,
     Atan,
+    /// The rounded quotient, which stops at [`Library::MOST_STEPS`] and so never overflows.
+    Steps,
+}
+
+impl Library {
+    /// More than the span of any quantised type.
+    const MOST_STEPS: f64 = (1 << 17) as f64;
 }
 
 impl Op {

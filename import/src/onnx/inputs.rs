@@ -60,6 +60,41 @@ impl Input {
         })
     }
 
+    /// Whether `name`, as [`Model::promise`] takes it, stands for this input.
+    #[doc(hidden)]
+    pub fn answers_to(&self, name: &str) -> bool {
+        name.strip_suffix('*')
+            .map_or(self.name == name, |start| self.name.starts_with(start))
+    }
+
+    fn promise(&mut self, lo: f64, hi: f64) -> Result<(), Error> {
+        let (dtype, limits) = (self.format.dtype(), self.format.limits());
+        let admitted = match dtype.is_float() {
+            true => Interval::new(dtype.round(lo), dtype.round(hi)).clamp(limits),
+            false => Interval::new(lo.ceil(), hi.floor()),
+        };
+        if !(lo <= hi && admitted.lo <= admitted.hi && lo <= limits.hi && hi >= limits.lo) {
+            return Err(Error::new(format!(
+                "the range [{lo}, {hi}] of `{}` holds no finite {dtype}",
+                self.name
+            )));
+        }
+        let Interval {
+            lo: least,
+            hi: most,
+        } = admitted.clamp(limits);
+        let keep_infinite = |bound: f64, finite| {
+            if bound.is_infinite() && dtype.is_float() {
+                bound
+            } else {
+                finite
+            }
+        };
+        self.admitted = Interval::new(keep_infinite(lo, least), keep_infinite(hi, most));
+        self.is_assumed = false;
+        Ok(())
+    }
+
     fn accepts(&self, tensor: &Tensor) -> bool {
         let fits = |(dim, &size): (&Option<Dim>, &usize)| {
             dim.as_ref()
@@ -104,37 +139,19 @@ impl Model {
         &self.inputs
     }
 
-    /// Sets or replaces the promise on an input.
+    /// Sets or replaces the promise on an input. A name that ends in `*` stands for every input
+    /// whose name starts with the rest.
     pub fn promise(&mut self, input: &str, lo: f64, hi: f64) -> Result<(), Error> {
-        let declared = self
-            .inputs
+        let mut inputs = self.inputs.clone();
+        let mut meant = inputs
             .iter_mut()
-            .find(|declared| declared.name == input);
-        let declared =
-            declared.ok_or_else(|| Error::new(format!("there is no input `{input}`")))?;
-        let (dtype, limits) = (declared.format.dtype(), declared.format.limits());
-        let admitted = match dtype.is_float() {
-            true => Interval::new(dtype.round(lo), dtype.round(hi)).clamp(limits),
-            false => Interval::new(lo.ceil(), hi.floor()),
-        };
-        if !(lo <= hi && admitted.lo <= admitted.hi && lo <= limits.hi && hi >= limits.lo) {
-            return Err(Error::new(format!(
-                "the range [{lo}, {hi}] of `{input}` holds no finite {dtype}"
-            )));
-        }
-        let Interval {
-            lo: least,
-            hi: most,
-        } = admitted.clamp(limits);
-        let keep_infinite = |bound: f64, finite| {
-            if bound.is_infinite() && dtype.is_float() {
-                bound
-            } else {
-                finite
-            }
-        };
-        declared.admitted = Interval::new(keep_infinite(lo, least), keep_infinite(hi, most));
-        declared.is_assumed = false;
+            .filter(|it| it.answers_to(input))
+            .peekable();
+        meant
+            .peek()
+            .ok_or_else(|| Error::new(format!("there is no input `{input}`")))?;
+        meant.try_for_each(|declared| declared.promise(lo, hi))?;
+        self.inputs = inputs;
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! ONNX models: reading them into a [`Net`], and writing them back with some nodes replaced.
 
+mod assumptions;
 mod call;
 mod inline;
 mod inputs;

@@ -45,9 +45,12 @@ fn verdicts(targets: &[Target], reports: &[Report]) -> Verdicts {
     let mut seen = HashSet::new();
     let narrow = reports.iter().flat_map(|report| &report.needs_f32);
     verdicts.needs_f32 = narrow.filter(|&node| seen.insert(node)).cloned().collect();
+    let assumptions = reports.iter().take(1).flat_map(|it| &it.assumptions);
+    verdicts.assumptions = assumptions.cloned().collect();
     let summary = |(target, report): (&Target, &Report)| json!({ "target": target.name, "verdict": report.verdict, "needs_f32": report.needs_f32 });
     let findings = reports.iter().flat_map(|report| &report.findings);
     verdicts.details = json!({
+        "assumptions": verdicts.assumptions,
         "needs_f32": verdicts.needs_f32,
         "safe_ranges": findings.flat_map(|finding| &finding.safe_ranges).collect::<Vec<_>>(),
         "targets": targets.iter().zip(reports).map(summary).collect::<Json>(),

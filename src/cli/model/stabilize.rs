@@ -12,7 +12,6 @@ use std::path::Path;
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let (original, targets) = (super::load(&args.graph)?, args.targets.all(console)?);
-    super::note_assumptions(&original, console);
     let Stabilized {
         model,
         replacements,

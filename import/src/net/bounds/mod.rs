@@ -1,9 +1,10 @@
 //! Carries ranges from the weights through a net, as one target computes it.
 //!
 //! The caller has the checker bound each region. This module bounds the ops between regions, and
-//! keeps the facts about whole rows that make a product of matrices tight. Like the checker's, every
-//! bound holds wherever nothing before it has faulted.
+//! keeps the facts about whole rows that make a product of matrices tight. Every bound holds up to
+//! the first doubt. After one, bounds are those of a model in which it has been mended.
 
+mod mended;
 mod product;
 mod rows;
 
@@ -51,6 +52,8 @@ pub struct Bounds<'a> {
     weights: &'a mut Weights,
     ranges: Vec<Interval>,
     rows: FxHashMap<Id, Row>,
+    /// Whether the region at hand is bounded by what it means, since it may fault as written.
+    is_mended: bool,
 }
 
 impl<'a> Bounds<'a> {
@@ -62,6 +65,7 @@ impl<'a> Bounds<'a> {
             weights,
             ranges,
             rows: FxHashMap::default(),
+            is_mended: false,
         }
     }
 
@@ -75,7 +79,7 @@ impl<'a> Bounds<'a> {
         Ranges(self.ranges)
     }
 
-    /// Takes the checker's range, where it has one, for each node of a region.
+    /// Takes the checker's range, where it has one, for each node of a region that it has proved.
     pub fn adopt(&mut self, step: &Step, ranges: &[Option<Interval>]) -> Result<(), Error> {
         for (&id, range) in step.nodes.iter().zip(ranges) {
             // An infinity that no operand brought in is a fault, and has been reported as one.
@@ -208,7 +212,14 @@ impl<'a> Bounds<'a> {
             }
             Op::Library(Library::Round) => Interval::new(arg(0).lo.floor(), arg(0).hi.ceil()),
             Op::Library(Library::Atan) => Interval::symmetric(1.6),
-            Op::Library(_) if arg(1).contains(0.0) => return Ok(Err(Concern::ZeroDivisor)),
+            Op::Library(_) if arg(1).least_magnitude() < dtype.min_normal() => {
+                return Ok(Err(Concern::ZeroDivisor));
+            }
+            Op::Library(Library::Steps) => {
+                let Interval { lo, hi } =
+                    rounded(arg(0) / arg(1), dtype, 4.0).hull(Interval::point(0.0));
+                Interval::new(lo.floor(), hi.ceil()).clamp(Interval::symmetric(Library::MOST_STEPS))
+            }
             Op::Library(Library::Quotient) => {
                 let Interval { lo, hi } = arg(0) / arg(1);
                 Interval::new(lo.trunc(), hi.trunc())

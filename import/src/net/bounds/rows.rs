@@ -3,7 +3,7 @@
 
 use super::{Bounds, drift};
 use crate::net::{Id, Op, on_target, size};
-use actlow_ir::{Axes, Error, Fold, Func};
+use actlow_ir::{Axes, DType, Error, Fold, Func};
 use std::rc::Rc;
 
 /// A bound on the error of one op, in units in the last place, on every target.
@@ -108,9 +108,7 @@ impl Bounds<'_> {
     /// The first value that holds the same numbers as `id`, before casts that lose nothing.
     fn exact(&self, mut id: Id) -> Id {
         while let (Op::Cast, &[arg]) = (&self.net[id].op, &self.net[id].args[..]) {
-            if !self.net.dtype(arg).is_float()
-                || on_target(self.net.dtype(id)) != actlow_ir::DType::F32
-            {
+            if !self.net.dtype(arg).is_float() || on_target(self.net.dtype(id)) != DType::F32 {
                 break;
             }
             id = arg;
@@ -126,8 +124,17 @@ impl Bounds<'_> {
             .map_or(1.0, |length| self.size(length))
     }
 
+    /// The type that a value is rounded to, and the most that a flush takes from it.
+    fn precision(&self, id: Id) -> (DType, f64) {
+        let dtype = on_target(self.net.dtype(id));
+        match self.is_mended {
+            true => (DType::F32, 0.0),
+            false => (dtype, dtype.min_normal()),
+        }
+    }
+
     fn sum(&self, terms: Id) -> Measure {
-        let (dtype, length) = (on_target(self.net.dtype(terms)), self.length(terms));
+        let ((dtype, tiny), length) = (self.precision(terms), self.length(terms));
         let (base, is_euclidean) = match self.rows.get(&terms) {
             Some(&Row::Squares { base }) => (base, true),
             _ => (self.exact(terms), false),
@@ -144,7 +151,7 @@ impl Bounds<'_> {
             is_euclidean,
             degree: if is_euclidean { 2 } else { 1 },
             factor: libm::pow(1.0 + excess, -1.01),
-            lost: (1.0 + excess) * length * 2.0 * (negative + dtype.min_normal()),
+            lost: (1.0 + excess) * length * 2.0 * (negative + tiny),
         }
     }
 
@@ -152,6 +159,7 @@ impl Bounds<'_> {
     fn divisor(&self, id: Id) -> Option<Measure> {
         let least = self.range(id).lo;
         match *self.rows.get(&id)? {
+            Row::Measure(it) if it.degree > 0 && it.lost == 0.0 && self.is_mended => Some(it),
             Row::Measure(it) if it.degree > 0 && least > 0.0 && it.factor > 0.0 => Some(Measure {
                 factor: it.factor / (1.0 + it.lost / least),
                 lost: 0.0,
@@ -273,10 +281,9 @@ impl Bounds<'_> {
 
     /// Allows for the error of the op that made `row`.
     fn charged(&self, row: Row, id: Id) -> Row {
-        let dtype = on_target(self.net.dtype(id));
+        let (dtype, tiny) = self.precision(id);
         // A 16-bit op runs in f32, and then rounds once.
         let error = UNITS * f64::from(f32::EPSILON) + dtype.epsilon();
-        let tiny = dtype.min_normal();
         match row {
             Row::Measure(it) if it.degree > 0 => Row::Measure(Measure {
                 lost: it.lost + 2.0 * tiny,

@@ -250,17 +250,16 @@ impl Cut<'_> {
             }
             op => {
                 let shape = Some(ty.shape.iter().map(|dim| Some(self.dim(dim))).collect());
-                // A stored mask that is only read reshaped has no range of its own.
-                let stored = match op {
-                    Op::Const(array) => Some(array.range().0),
-                    _ => None,
+                // A stored tensor that is only read reshaped is in no step, so no walk has its range.
+                let admitted = match op {
+                    Op::Const(array) => array.range().0,
+                    _ => (self.ranges)(id),
                 };
-                let mask = stored.filter(|range| range.lo == f64::NEG_INFINITY);
                 self.inputs.push(Input {
                     name: own.clone(),
                     format: Format::Plain(ty.dtype),
                     shape,
-                    admitted: mask.unwrap_or_else(|| (self.ranges)(id)),
+                    admitted,
                     is_assumed: false,
                 });
             }

@@ -142,7 +142,38 @@ impl Excerpt {
     /// The excerpt as one graph, if it is one. An input keeps its sign and its infinities, and no
     /// other promise, so a form of the graph serves every layer and does not lean on the weights.
     pub fn graph(&self) -> Option<Graph> {
-        Some(self.extract(&self.model.net().ok()?)?.graph)
+        Some(self.extract(&self.unified()?)?.graph)
+    }
+
+    /// The net, with one name for sizes that are broadcast together. Exporters often spell one size
+    /// in two ways, and a graph broadcasts only from 1.
+    fn unified(&self) -> Option<Net> {
+        let mut model = self.model.clone();
+        loop {
+            let net = model.net().ok()?;
+            let broadcasts = net
+                .live()
+                .into_iter()
+                .filter(|&id| matches!(net[id].op, Op::Broadcast));
+            let pairs = broadcasts
+                .flat_map(|id| net[net[id].args[0]].ty.shape.iter().zip(&net[id].ty.shape));
+            let pairs = Vec::from_iter(pairs.filter(|(from, to)| !from.is_one() && from != to));
+            let Some(&(own, joint)) = pairs.first() else {
+                return Some(net);
+            };
+            let partner = pairs.iter().find(|&&(from, to)| to == joint && from != own);
+            let partner = joint
+                .as_whole()
+                .map_or(partner.map(|pair| pair.0), |_| Some(joint))?;
+            let shapes = model.inputs.iter_mut().flat_map(|input| &mut input.shape);
+            let mut uses = shapes
+                .flatten()
+                .flatten()
+                .filter(|dim| *dim == own)
+                .peekable();
+            uses.peek()?;
+            uses.for_each(|dim| *dim = partner.clone());
+        }
     }
 
     fn extract(&self, net: &Net) -> Option<crate::net::Extract> {
@@ -181,7 +212,7 @@ impl Excerpt {
 
     /// Standard operators for `form`, which has the inputs and outputs of [`Excerpt::graph`].
     pub fn spelled(&self, form: &Graph) -> Option<Model> {
-        let net = self.model.net().ok()?;
+        let net = self.unified()?;
         let ports: FxHashMap<_, _> = net.inputs.iter().map(|input| (input.id, input)).collect();
         let inputs: Vec<_> = self
             .extract(&net)?

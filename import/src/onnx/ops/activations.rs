@@ -18,11 +18,7 @@ pub(super) const OPS: &[Definition] = &[
             (c.float("alpha", 0.2) * x + c.float("beta", 0.5)).clamp(0.0, 1.0)
         })
     }),
-    one("LeakyRelu", |c| {
-        formula(c.inputs()?, |[x]| {
-            with(x, "leaky_relu", "negative_slope", c.float("alpha", 0.01))
-        })
-    }),
+    one("LeakyRelu", |c| leaky(c, c.input(0)?)),
     one("PRelu", |c| {
         formula(c.inputs()?, |[x, slope]| {
             x.call("leaky_relu", [("negative_slope", slope.into())])
@@ -55,14 +51,22 @@ pub(super) const OPS: &[Definition] = &[
     one("com.microsoft.BiasGelu", |c| gelu(c, "none")),
     one("com.microsoft.FastGelu", |c| gelu(c, "tanh")),
     one("com.microsoft.QuickGelu", |c| swish(c, 1.702)),
-    one("Softmax", |c| rows(c, "softmax")),
-    one("LogSoftmax", |c| rows(c, "log_softmax")),
+    one("Softmax", |c| rows_of(c, c.input(0)?, "softmax", c.opset)),
+    one("LogSoftmax", |c| {
+        rows_of(c, c.input(0)?, "log_softmax", c.opset)
+    }),
     many("Dropout", dropout),
 ];
 
 /// Calls a named op with one number as a parameter.
 fn with<'b>(x: Value<'b>, op: &str, parameter: &str, number: f64) -> Value<'b> {
     x.call(op, [(parameter, number.into_value(x.builder()).into())])
+}
+
+pub(super) fn leaky<'d>(c: &Call<'_, 'd>, x: Term<'d>) -> Result<Term<'d>, Error> {
+    formula([x], |[x]| {
+        with(x, "leaky_relu", "negative_slope", c.float("alpha", 0.01))
+    })
 }
 
 fn swish<'d>(c: &Call<'_, 'd>, default: f32) -> Result<Term<'d>, Error> {
@@ -107,10 +111,14 @@ pub(super) fn fused<'d>(c: &Call<'_, 'd>, x: Term<'d>) -> Result<Term<'d>, Error
 }
 
 /// Before opset 13, a row is all the axes from `axis` on.
-fn rows<'d>(c: &Call<'_, 'd>, op: &str) -> Result<Term<'d>, Error> {
-    let x = c.input(0)?;
-    let first = x.axis(c.int("axis").unwrap_or(if c.opset < 13 { 1 } else { -1 }))?;
-    let end = if c.opset < 13 { x.rank() } else { first + 1 };
+pub(super) fn rows_of<'d>(
+    c: &Call<'_, 'd>,
+    x: Term<'d>,
+    op: &str,
+    opset: i64,
+) -> Result<Term<'d>, Error> {
+    let first = x.axis(c.int("axis").unwrap_or(if opset < 13 { 1 } else { -1 }))?;
+    let end = if opset < 13 { x.rank() } else { first + 1 };
     formula([x], |[x]| {
         x.call(
             op,

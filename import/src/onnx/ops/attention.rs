@@ -1,38 +1,22 @@
-//! Fused attention, and rotary position embeddings.
+//! Fused attention.
 
 use super::activations::biased;
+use super::rotary::rotated;
+use super::scores::Scores;
 use super::shapes::iota;
 use super::{Call, Definition, many, one};
-use crate::net::{Term, formula, size};
+use crate::net::{Indexing, Term, formula, size};
 use actlow_ir::{DType, Dim, Error, Func, Type};
 
 pub(super) const OPS: &[Definition] = &[
     many("Attention", standard),
     one("com.microsoft.Attention", packed),
     many("com.microsoft.MultiHeadAttention", separate),
-    one("RotaryEmbedding", |c| {
-        rotary(c, c.input(1)?, c.input(2)?, c.optional(3))
-    }),
-    one("com.microsoft.RotaryEmbedding", |c| {
-        c.only("is_packed_batching", 0)?;
-        let (x, positions) = (c.input(0)?, c.input(1)?);
-        // A single number is the position of the first token.
-        let positions = if positions.rank() < 2 {
-            iota(c, &x.dim(-2)?)?
-                .with_rank(2)?
-                .with(Func::Add, positions)?
-        } else {
-            positions
-        };
-        if c.float("scale", 1.0) != 1.0 {
-            return Err(c.unsupported("its scale"));
-        }
-        rotary(c, c.input(2)?, c.input(3)?, Some(positions))
-    }),
+    many("com.microsoft.GroupQueryAttention", grouped),
 ];
 
 /// From `[batch, sequence, heads * size]` to `[batch, heads, sequence, size]`, unless it is that.
-fn by_head<'d>(x: Term<'d>, heads: Option<i64>) -> Result<Term<'d>, Error> {
+pub(super) fn by_head<'d>(x: Term<'d>, heads: Option<i64>) -> Result<Term<'d>, Error> {
     if x.rank() == 4 {
         return Ok(x);
     }
@@ -50,100 +34,11 @@ fn by_head<'d>(x: Term<'d>, heads: Option<i64>) -> Result<Term<'d>, Error> {
 }
 
 /// The inverse of [`by_head`], where `like` has three axes.
-fn joined<'d>(x: Term<'d>, like: Term<'d>) -> Result<Term<'d>, Error> {
+pub(super) fn joined<'d>(x: Term<'d>, like: Term<'d>) -> Result<Term<'d>, Error> {
     if like.rank() == 4 {
         Ok(x)
     } else {
         x.swap(1, 2)?.regroup(2..4, &[&x.dim(1)? * &x.dim(3)?])
-    }
-}
-
-/// Scaled products of queries and keys, on the way to a softmax.
-struct Scores<'d>(Term<'d>);
-
-impl<'d> Scores<'d> {
-    fn of(c: &Call<'_, 'd>, queries: Term<'d>, keys: Term<'d>) -> Result<Self, Error> {
-        let width = c
-            .draft
-            .sizes(vec![queries.dim(3)?], Type::scalar(queries.dtype()));
-        let scale = match c.float("scale", 0.0) {
-            0.0 => width.map(Func::Rsqrt)?,
-            given => c.scalar(given, queries.dtype()),
-        };
-        Ok(Self(
-            queries
-                .matmul(shared(keys, queries)?.swap(2, 3)?)?
-                .with(Func::Mul, scale)?,
-        ))
-    }
-
-    /// Adds `penalty` where `kept` does not hold.
-    fn masked(self, kept: Term<'d>, penalty: f64) -> Result<Self, Error> {
-        let [zero, penalty] = [0.0, penalty].map(|x| kept.draft.scalar(x, self.0.dtype()));
-        formula(
-            [self.0, kept, zero, penalty],
-            |[scores, kept, zero, penalty]| scores + kept.select(zero, penalty),
-        )
-        .map(Self)
-    }
-
-    /// Hides the keys after each query, where `past` keys come before the first.
-    fn causal(self, c: &Call<'_, 'd>, past: Dim) -> Result<Self, Error> {
-        let (queries, keys) = (
-            iota(c, &self.0.dim(2)?)?.along(0, 2)?,
-            iota(c, &self.0.dim(3)?)?,
-        );
-        let lowest = c.scalar(crate::net::finite(self.0.dtype()).lo, self.0.dtype());
-        let past = c.draft.sizes(vec![past], Type::scalar(DType::I64));
-        formula(
-            [self.0, queries, keys, past, lowest],
-            |[scores, query, key, past, lowest]| key.le(query + past).select(scores, lowest),
-        )
-        .map(Self)
-    }
-
-    /// Applies onnxruntime's mask: a length for each row, or a 1 for each key that counts.
-    fn padded(self, c: &Call<'_, 'd>, mask: Option<Term<'d>>) -> Result<Self, Error> {
-        let penalty = c.float("mask_filter_value", -10000.0);
-        let Some(mask) = mask else { return Ok(self) };
-        let (batch, one) = (mask.dim(0)?, Dim::fixed(1));
-        let kept = match mask.rank() {
-            1 if size(&batch)
-                .zip(size(&self.0.dim(0)?))
-                .is_none_or(|(a, b)| a == b) =>
-            {
-                iota(c, &self.0.dim(3)?)?.with(Func::Lt, mask.cast(DType::I64)?.along(0, 4)?)?
-            }
-            2 => mask
-                .cast(DType::Bool)?
-                .regroup(0..1, &[batch, one.clone(), one])?,
-            3 => mask.cast(DType::Bool)?.regroup(0..1, &[batch, one])?,
-            _ => return Err(c.unsupported("this form of mask")),
-        };
-        self.masked(kept, penalty)
-    }
-
-    fn weigh(self, values: Term<'d>) -> Result<Term<'d>, Error> {
-        formula([self.0], |[scores]| scores.softmax(-1))?.matmul(shared(values, self.0)?)
-    }
-}
-
-/// Repeats each head of keys or values for the heads of `like` that share it.
-fn shared<'d>(x: Term<'d>, like: Term<'d>) -> Result<Term<'d>, Error> {
-    let (own, wanted) = (x.dim(1)?, like.dim(1)?);
-    let group = size(&wanted)
-        .zip(size(&own))
-        .and_then(|(wanted, own)| wanted.checked_div(own))
-        .filter(|&group| group > 0);
-    if own == wanted {
-        Ok(x)
-    } else {
-        x.take(
-            1,
-            &wanted,
-            group.map(|group| move |head| Some(head / group)),
-            None,
-        )
     }
 }
 
@@ -163,11 +58,7 @@ fn standard<'d>(c: &Call<'_, 'd>) -> Result<Vec<Term<'d>>, Error> {
         after(c.optional(4), by_head(k, heads)?)?,
         after(c.optional(5), by_head(v, heads)?)?,
     );
-    let mut scores = Scores::of(c, by_head(q, c.int("q_num_heads"))?, keys)?;
-    let cap = c.float("softcap", 0.0);
-    if cap != 0.0 {
-        scores = Scores(formula([scores.0], |[x]| cap * (x / cap).tanh())?);
-    }
+    let mut scores = Scores::of(c, by_head(q, c.int("q_num_heads"))?, keys)?.capped(c)?;
     let length = size(&keys.dim(2)?);
     scores = match c.optional(3) {
         Some(mask)
@@ -177,8 +68,8 @@ fn standard<'d>(c: &Call<'_, 'd>) -> Result<Vec<Term<'d>>, Error> {
         {
             return Err(c.unsupported("a mask shorter than the keys"));
         }
-        Some(mask) if mask.dtype() == DType::Bool => scores.masked(mask, f64::NEG_INFINITY)?,
-        mask => Scores(biased(scores.0, mask)?),
+        Some(mask) if mask.dtype() == DType::Bool => scores.masked(mask)?,
+        mask => scores.biased(mask)?,
     };
     if c.flag("is_causal") {
         scores = scores.causal(c, past_length(c.optional(4))?)?;
@@ -248,7 +139,7 @@ fn attend<'d>(
     [mask, bias]: [Option<Term<'d>>; 2],
     past: Dim,
 ) -> Result<Term<'d>, Error> {
-    let scores = Scores(biased(Scores::of(c, q, k)?.0, bias)?).padded(c, mask)?;
+    let scores = Scores::of(c, q, k)?.biased(bias)?.padded(c, mask)?;
     if c.flag("unidirectional") {
         scores.causal(c, past)?
     } else {
@@ -257,46 +148,76 @@ fn attend<'d>(
     .weigh(v)
 }
 
-/// Turns pairs of each head's first elements by angles that a table gives for each position.
-fn rotary<'d>(
-    c: &Call<'_, 'd>,
-    cos: Term<'d>,
-    sin: Term<'d>,
-    positions: Option<Term<'d>>,
-) -> Result<Term<'d>, Error> {
-    c.ignore(&["rotary_embedding_dim"]);
-    let (input, pairs, is_interleaved) = (c.input(0)?, cos.dim(-1)?, c.flag("interleaved"));
-    let turned = &pairs * &Dim::fixed(2);
-    let heads = c.int("num_heads").filter(|&heads| heads > 0).or(input
-        .dim(-1)?
-        .divide(&turned)
-        .and_then(|heads| heads.as_whole()));
-    let x = by_head(input, heads)?;
-    let [cos, sin] = [cos, sin].map(|table| {
-        let rows = positions.map_or(Ok(table), |positions| table.gather(0, positions))?;
-        rows.regroup(0..1, &[rows.dim(0)?, Dim::fixed(1)])
-    });
-    let (cos, sin, zero) = (cos?, sin?, Dim::fixed(0));
-    let (second, step) = if is_interleaved {
-        (Dim::fixed(1), 2)
-    } else {
-        (pairs.clone(), 1)
-    };
-    let operands = [
-        x.slice(3, &zero, &pairs, step)?,
-        x.slice(3, &second, &pairs, step)?,
-        cos,
-        sin,
-    ];
-    let real = formula(operands, |[a, b, cos, sin]| a * cos - b * sin)?;
-    let imaginary = formula(operands, |[a, b, cos, sin]| a * sin + b * cos)?;
-    let mut result = real.concat(&[imaginary], 3)?;
-    if is_interleaved {
-        result = result
-            .regroup(3..4, &[Dim::fixed(2), pairs])?
-            .swap(3, 4)?
-            .regroup(3..5, std::slice::from_ref(&turned))?;
+/// Causal attention over a cache, of which each row of the batch has filled its own length.
+fn grouped<'d>(c: &Call<'_, 'd>) -> Result<Vec<Term<'d>>, Error> {
+    // Converters write -1 for a flag that is off.
+    if c.int("smooth_softmax") == Some(1) {
+        return Err(c.unsupported("a smooth softmax"));
     }
-    let rest = x.slice(3, &turned, &(&x.dim(3)? - &turned), 1)?;
-    joined(result.concat(&[rest], 3)?, input)
+    let [mut q, mut k, v] = grouped_heads(c)?;
+    let (length, total) = (q.dim(2)?, c.sizes(6, "length")?.pop());
+    let total = total.ok_or_else(|| Error::new("it lacks its total length"))?;
+    let past = past_length(c.optional(3))?;
+    let room = c.draft.symbols().max(&total, &past);
+    let last = c.input(5)?.cast(DType::I64)?.along(0, 4)?;
+    let new = c
+        .draft
+        .sizes(vec![length.clone()], Type::scalar(DType::I64));
+    let filled = formula([last, new], |[last, new]| (last + 1.0 - new).maximum(0.0))?;
+    let places = iota(c, &length)?.along(2, 4)?.with(Func::Add, filled)?;
+    let is_interleaved = c.int("rotary_interleaved") == Some(1);
+    let (tables, positions) = (c.optional(7).zip(c.optional(8)), c.optional(9));
+    if c.int("do_rotary") == Some(1) {
+        let tables = tables.ok_or_else(|| Error::new("it lacks its tables of angles"))?;
+        let positions = positions.map_or(places.reshape(vec![places.dim(0)?, length]), Ok)?;
+        let turn = |x| rotated(x, tables.into(), Some(positions), is_interleaved);
+        (q, k) = (turn(q)?, turn(k)?);
+    }
+    let slots = iota(c, &room)?;
+    let keys = cached(c.optional(3), k, slots, filled)?;
+    let values = cached(c.optional(4), v, slots, filled)?;
+    let window = c.int("local_window_size").filter(|&window| window > 0);
+    let seen = formula([slots, places, last], |[slot, place, last]| {
+        let before = slot.le(place.minimum(last));
+        window.map_or(before, |window| before & slot.gt(place - window as f64))
+    })?;
+    let scores = Scores::of(c, q, keys)?.capped(c)?.biased(c.optional(10))?;
+    let result = scores.masked(seen)?.weigh(values)?;
+    Ok(vec![joined(result, c.input(0)?)?, keys, values])
+}
+
+/// The queries, the keys and the values, which may all be packed in the first operand.
+fn grouped_heads<'d>(c: &Call<'_, 'd>) -> Result<[Term<'d>; 3], Error> {
+    let (own, shared) = (c.count("num_heads")?, c.count("kv_num_heads")?);
+    let parts = [(0, 0, own), (1, own, shared), (2, own + shared, shared)];
+    let [q, k, v] = match c.optional(1) {
+        Some(_) => parts.map(|(number, _, heads)| by_head(c.input(number)?, Some(heads))),
+        None => {
+            let all = by_head(c.input(0)?, Some(own + 2 * shared))?;
+            parts.map(|(_, first, heads)| all.slice(1, &Dim::fixed(first), &Dim::fixed(heads), 1))
+        }
+    };
+    Ok([q?, k?, v?])
+}
+
+/// A cache with these `slots`: what each row had `filled` of the `past`, then `x`, and then zeros.
+fn cached<'d>(
+    past: Option<Term<'d>>,
+    x: Term<'d>,
+    slots: Term<'d>,
+    filled: Term<'d>,
+) -> Result<Term<'d>, Error> {
+    let (draft, slots) = (x.draft, slots.along(2, 4)?);
+    let mut shape = x.shape();
+    shape[2] = Dim::fixed(1);
+    let zeros = draft.scalar(0.0, x.dtype()).broadcast(shape.clone())?;
+    let [old, new] = [past_length(past)?, x.dim(2)?]
+        .map(|size| draft.sizes(vec![size], Type::scalar(DType::I64)));
+    let sources = formula([slots, filled, old, new], |[slot, filled, old, new]| {
+        slot.lt(filled)
+            .select(slot, old + (slot - filled).minimum(new))
+    })?;
+    shape[2] = slots.dim(2)?;
+    let all = after(past, x)?.concat(&[zeros], 2)?;
+    all.pick(Indexing::Along(2), sources.broadcast(shape)?)
 }

@@ -13,7 +13,7 @@ pub(super) const OPS: &[Definition] = &[
     one("com.microsoft.FusedMatMul", |c| {
         c.only("transBatchA", 0)?;
         c.only("transBatchB", 0)?;
-        product(c)
+        transposed_product(c, c.inputs()?)
     }),
     one("Einsum", einsum),
 ];
@@ -26,16 +26,14 @@ fn scaled(x: Term<'_>, factor: f64) -> Result<Term<'_>, Error> {
     }
 }
 
-fn product<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
-    let operand = |number, flag| {
-        if c.flag(flag) {
-            c.input(number)?.swap(-2, -1)
-        } else {
-            c.input(number)
-        }
-    };
+/// `alpha` times the product of two matrices, each transposed if the node says so.
+pub(super) fn transposed_product<'d>(
+    c: &Call<'_, 'd>,
+    [a, b]: [Term<'d>; 2],
+) -> Result<Term<'d>, Error> {
+    let turned = |x: Term<'d>, flag| if c.flag(flag) { x.swap(-2, -1) } else { Ok(x) };
     scaled(
-        operand(0, "transA")?.matmul(operand(1, "transB")?)?,
+        turned(a, "transA")?.matmul(turned(b, "transB")?)?,
         c.float("alpha", 1.0),
     )
 }
@@ -43,7 +41,7 @@ fn product<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
 fn general<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
     let beta = c.float("beta", 1.0);
     biased(
-        product(c)?,
+        transposed_product(c, c.inputs()?)?,
         c.optional(2).map(|bias| scaled(bias, beta)).transpose()?,
     )
 }

@@ -12,8 +12,11 @@ mod linear;
 mod losses;
 mod norms;
 mod quantised;
+mod recurrent;
 mod reductions;
 mod resize;
+mod rotary;
+mod scores;
 mod shapes;
 mod windows;
 
@@ -53,8 +56,10 @@ const TABLES: &[&[Definition]] = &[
     losses::OPS,
     norms::OPS,
     quantised::OPS,
+    recurrent::OPS,
     reductions::OPS,
     resize::OPS,
+    rotary::OPS,
     shapes::OPS,
     windows::OPS,
 ];

@@ -1,7 +1,8 @@
 //! Linear quantisation, and products of quantised operands.
 
-use super::activations::biased;
-use super::reductions::fold;
+use super::activations::{biased, leaky, rows_of};
+use super::linear::transposed_product;
+use super::reductions::{fold, mean};
 use super::windows::convolve;
 use super::{Call, Definition, many, one};
 use crate::net::{Format, Library, Term, formula};
@@ -65,6 +66,32 @@ pub(super) const OPS: &[Definition] = &[
     one("com.microsoft.QLinearMul", |c| {
         requantised(c, 6, real(c, 0)?.with(Func::Mul, real(c, 3)?)?)
     }),
+    one("com.microsoft.QLinearSigmoid", |c| {
+        requantised(c, 3, formula([real(c, 0)?], |[x]| x.sigmoid())?)
+    }),
+    one("com.microsoft.QLinearLeakyRelu", |c| {
+        requantised(c, 3, leaky(c, real(c, 0)?)?)
+    }),
+    one("com.microsoft.QLinearSoftmax", |c| {
+        requantised(c, 3, rows_of(c, real(c, 0)?, "softmax", c.count("opset")?)?)
+    }),
+    one("com.microsoft.QLinearGlobalAveragePool", |c| {
+        let (x, first) = (real(c, 0)?, 2 - usize::from(c.flag("channels_last")));
+        let axes = (first..).take(x.rank().saturating_sub(2));
+        requantised(c, 3, mean(x, axes.collect())?)
+    }),
+    one("com.microsoft.QLinearConcat", |c| {
+        let rest = (5..c.operands.len())
+            .step_by(3)
+            .map(|number| real(c, number));
+        let (first, rest) = (real(c, 2)?, rest.collect::<Result<Vec<_>, _>>()?);
+        requantised(
+            c,
+            0,
+            first.concat(&rest, first.axis(c.int("axis").unwrap_or(0))?)?,
+        )
+    }),
+    one("com.microsoft.QGemm", quantised_product),
     one("com.microsoft.MatMulNBits", packed_product),
 ];
 
@@ -90,11 +117,8 @@ fn quantise<'d>(
     zero: Option<Term<'d>>,
     format: Format,
 ) -> Result<Term<'d>, Error> {
-    let steps = x
-        .cast(scale.dtype())?
-        .with(Func::Div, scale)?
-        .library(Library::Round, None)?
-        .cast(DType::F32)?;
+    let scale = scale.cast(DType::F32)?;
+    let steps = x.cast(DType::F32)?.library(Library::Steps, Some(scale))?;
     let (steps, limits) = (
         biased(steps, zero.map(|zero| zero.cast(DType::F32)).transpose()?)?,
         format.limits(),
@@ -134,6 +158,24 @@ fn quantised_convolution<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
         .map(|bias| dequantise(bias, scale, None)?.along(1, rank))
         .transpose()?;
     requantised(c, 6, biased(convolve(c, real(c, 0)?, weights)?, bias)?)
+}
+
+/// The bias is in steps of the product, and the result is left as floats if it has no scale.
+fn quantised_product<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
+    let by_column = |number| c.input(number)?.along(usize::from(!c.flag("transB")), 2);
+    let weights = dequantise(c.input(3)?, by_column(4)?, Some(by_column(5)?))?;
+    let scale = formula([c.input(1)?, c.input(4)?], |[a, b]| {
+        a * b * c.float("alpha", 1.0)
+    })?;
+    let bias = c.optional(6).map(|bias| dequantise(bias, scale, None));
+    let result = biased(
+        transposed_product(c, [real(c, 0)?, weights])?,
+        bias.transpose()?,
+    )?;
+    match c.optional(7) {
+        Some(_) => requantised(c, 7, result),
+        None => Ok(result),
+    }
 }
 
 /// The scale or the zero point of a node, laid against its first operand.
@@ -193,8 +235,10 @@ fn quantise_dynamically(x: Term<'_>) -> Result<[Term<'_>; 3], Error> {
         let width = most.maximum(0.0) + below;
         width.equals(0.0).select(1.0, width / 255.0).map(Func::Keep)
     })?;
-    let zero = quantise(below, scale, None, BYTE)?;
-    Ok([quantise(x, scale, Some(zero), BYTE)?, scale, zero])
+    // Where the scale underflows, any steps will do: they stand for next to nothing.
+    let divisor = formula([scale], |[scale]| scale.maximum(DType::F32.min_normal()))?;
+    let zero = quantise(below, divisor, None, BYTE)?;
+    Ok([quantise(x, divisor, Some(zero), BYTE)?, scale, zero])
 }
 
 /// A product with weights of 4 or 8 bits, which are stored by column, in blocks that share a scale.
