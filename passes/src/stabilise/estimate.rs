@@ -48,7 +48,7 @@ pub fn round_to_f64(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
 
 /// Adds the error that f32 would to the `exact` result of `func`, or of rounding a constant.
 ///
-/// Exponentials also get f32's range. Sums and products do not, since rescaling repairs those
+/// Constants and exponentials also get f32's range. Sums and products do not, since rescaling repairs those
 /// afterwards whichever form is chosen.
 pub fn round_to_f32(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
     use Func::*;
@@ -65,8 +65,12 @@ pub fn round_to_f32(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
     };
     let magnitude = exact.value.abs();
     match func {
-        Some(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow) if magnitude > DType::F32.largest() => FAULT,
-        Some(Exp | Exp2 | Erfc | Pow) if magnitude < DType::F32.min_normal() => flushed(exact),
+        None | Some(Exp | Exp2 | Expm1 | Sinh | Cosh | Pow) if magnitude > DType::F32.largest() => {
+            FAULT
+        }
+        None | Some(Exp | Exp2 | Erfc | Pow) if magnitude < DType::F32.min_normal() => {
+            flushed(exact)
+        }
         _ if units == 0.0 => exact,
         _ => Ball {
             error: exact.error + units * DType::F32.epsilon() * magnitude,

@@ -123,6 +123,7 @@ impl Prover<'_> {
         // An infinity may meet a zero, or a product that has underflowed to one.
         if !factors.is_plain() {
             effect.add(Effect::wrong(Some(Kind::Invalid)));
+            effect.floats.infinite = [true; 2];
         }
         effect
     }

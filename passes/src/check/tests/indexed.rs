@@ -182,3 +182,11 @@ fn runs_keep_to_what_is_proved_of_them() {
     }
     assert!(proved_runs > 3000, "{proved_runs}");
 }
+
+#[test]
+fn two_negative_infinities_multiply_to_a_positive_one() {
+    let source = r#"input x: f32[n]; m = where(x < 0, -inf, 1.0); output y = scatter_reduce(m, 0, i, m, "prod", include_self=false)"#;
+    let program = as_written(&parse(source), &Target::ptx(80)).unwrap();
+    let range = prove(&program).ranges[program.graph().outputs()[0].node.index()];
+    assert_eq!(range.unwrap().hi, f64::INFINITY);
+}

@@ -179,6 +179,13 @@ fn as_transpose(from: &Type, to: &Type) -> Option<Op> {
 
 /// Reshapes an operand that broadcasts to `from`, so that it broadcasts to `to`.
 fn reshape_operand<'b>(operand: Value<'b>, from: &[Dim], to: &[Dim]) -> Value<'b> {
+    // This also serves the operand of a reduction, which is larger than `from`.
+    if to
+        .strip_suffix(from)
+        .is_some_and(|added| added.iter().all(Dim::is_one))
+    {
+        return operand.with_rank(to.len());
+    }
     let Some(moves) = unit_axis_moves(from, to) else {
         return operand.broadcast_to(from).reshape(to);
     };

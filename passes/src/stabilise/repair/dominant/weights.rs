@@ -54,6 +54,8 @@ impl<'b> Weights<'b> {
             let (&[(sum, 1)], true) = (sum.powers(), power == -degree) else {
                 return None;
             };
+            let count = |it: Value<'b>| it.ty().count(Axes::all(it.rank()));
+            (count(sum) == count(divisor)).then_some(())?;
             let (_, summand, own) = sum_in(sum.reshape(&divisor.ty().shape))?;
             let term = open(summand).times(&factor, 1);
             let (base, scale) = term.partition(|atom| !atom.is_uniform());
