@@ -133,8 +133,7 @@ impl Machine {
         }
         args[func.arity()..].fill(0.0);
         let dice = Dice::new(self.habits, func as u64, args);
-        let flushes = self.builtins[func as usize].is_some_and(|builtin| builtin.flushes)
-            || self.target.flushes && dice.flushes();
+        let flushes = self.flushes(func, &dice);
         if flushes {
             args = args.map(|arg| flush(dtype, arg));
         }
@@ -147,6 +146,17 @@ impl Machine {
             outcome.value = flush(dtype, outcome.value);
         }
         outcome.after(undefined.then_some(Fault::NonFiniteOperand))
+    }
+
+    /// The float operands of `func` as it reads them, which for a subnormal may be as 0.
+    pub fn operands(&self, func: Func, dtype: DType, args: [f64; 3]) -> [f64; 3] {
+        let flushes = self.flushes(func, &Dice::new(self.habits, func as u64, args));
+        args.map(|arg| if flushes { flush(dtype, arg) } else { arg })
+    }
+
+    fn flushes(&self, func: Func, dice: &Dice) -> bool {
+        self.builtins[func as usize].is_some_and(|builtin| builtin.flushes)
+            || self.target.flushes && dice.flushes()
     }
 
     /// Converts a value of type `from`. Between floats, ±∞ passes on any target.

@@ -195,10 +195,15 @@ impl Run<'_> {
             };
         }
         let dtype = self.graph[self.graph[id].args[0]].ty.dtype;
-        let outcome = self.runner.machine.apply(func, dtype, each(|it| it.value));
+        let (machine, values) = (&self.runner.machine, each(|it| it.value));
+        let outcome = machine.apply(func, dtype, values);
         let mut element = self.record(id, outcome, guess, operands);
         if element.cause.is_some() {
-            element.unrounded = func.eval(each(Element::meant));
+            let is_first = operands.iter().all(|operand| operand.cause.is_none());
+            element.unrounded = func.eval(match is_first {
+                true => machine.operands(func, dtype, values),
+                false => each(Element::meant),
+            });
             if outcome.fault.is_none() && absorbs(func, operands, element) {
                 element.cause = None;
             }

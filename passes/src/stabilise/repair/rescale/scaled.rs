@@ -22,6 +22,9 @@ pub struct Scaled<'b> {
 
 impl<'b> Scaled<'b> {
     pub fn seed(value: Value<'b>, span: Span) -> Self {
+        // A scalar lacks the axes.
+        let last = span.axes.iter().chain(span.running).max();
+        let value = value.with_rank(last.map_or(0, |axis| axis + 1));
         let largest = value.abs().reduce(Fold::Max, span.axes);
         let scale = span
             .running
