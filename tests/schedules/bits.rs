@@ -1,8 +1,9 @@
 //! A row's bits depend on its length alone, and its sum stays accurate however long it is.
 
-use crate::{simulated, targets};
+use crate::{program, simulated, targets};
 use actlow_harness::{Placement, run_guarded};
 use actlow_ir::{DType, Tensor};
+use actlow_runtime::Device;
 
 fn centred(shape: &str, axis: usize) -> String {
     format!("input x: f32{shape}\noutput y = x - sum(x, axis={axis}, keepdims=true)")
@@ -73,6 +74,22 @@ fn equal_terms_do_not_pile_up_rounding() {
                 (total - exact).abs() <= (n as f64).log2() * DType::F32.ulp(exact),
                 "{total}"
             );
+        }
+    }
+}
+
+#[test]
+fn every_thread_of_a_row_gets_the_same_sum_under_any_habit() {
+    let source = "input x: f32[8, 130]
+output y = broadcast_to(sum(x, axis=1, keepdims=true), [8, 130])";
+    let x = [tensor(&[8, 130], noise(8 * 130))];
+    for target in targets() {
+        let program = program(source, target);
+        for habits in 0..24 {
+            let kernels = Device::sim(Some(habits)).load(&program).unwrap();
+            let y = kernels.run(&x).unwrap().outputs[0].to_vec();
+            let is_even = |row: &[f64]| row.iter().all(|&sum| sum == row[0]);
+            assert!(y.chunks(130).all(is_even), "habits {habits}");
         }
     }
 }

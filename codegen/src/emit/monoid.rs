@@ -3,6 +3,7 @@
 use super::code::{Code, ZERO};
 use super::element::Element;
 use crate::kernel::Operand;
+use actlow_ir::target::Rounding;
 use actlow_ir::{Combine, DType, Fold, Func, Node, NodeId, Op};
 use smallvec::smallvec;
 
@@ -42,6 +43,14 @@ impl Monoid {
             dtype: DType::I32,
             fold: Some(Combine::Sum),
         }
+    }
+
+    /// Whether swapping two operands keeps every bit. A target that may round either way need not
+    /// choose alike for `a + b` and `b + a`.
+    pub fn commutes(self, code: &Code) -> bool {
+        let rounds =
+            self.dtype.is_float() && !matches!(self.fold, Some(Combine::Max | Combine::Min));
+        !rounds || code.target.rounding == Rounding::Nearest
     }
 
     fn identity(self) -> f64 {

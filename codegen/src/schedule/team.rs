@@ -137,7 +137,15 @@ impl Team {
                     .iter()
                     .map(|&x| code.eval(Expr::Shuffle(x, mask)))
                     .collect();
-                *own = monoid.combine(code, own, &other);
+                *own = if monoid.commutes(code) {
+                    monoid.combine(code, own, &other)
+                } else {
+                    let place = code.rem(self.member, 2 << step);
+                    let leads = code.lt(place, 1 << step);
+                    let first = code.choose(leads, own, &other);
+                    let second = code.choose(leads, &other, own);
+                    monoid.combine(code, &first, &second)
+                };
             }
         }
     }

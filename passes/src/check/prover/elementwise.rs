@@ -74,6 +74,16 @@ impl Prover<'_> {
         }
         let mut real = Known::real(call.func, &args)?;
         real.floats.finite = real.finite().meet(self.residual(node));
+        // `fma(a, b, a)` is `a * (b + 1)`, as where an exponential is corrected by a small `b`.
+        let repeats = call.func == Func::Fma && node.args[0] == node.args[2];
+        if repeats && !flushes && self.has_one_value(node.args[0]) {
+            let factor = args[1]
+                .finite()
+                .combine(Func::Add, Interval::point(1.0).into());
+            real.floats.finite = real
+                .finite()
+                .meet(args[0].finite().combine(Func::Mul, factor));
+        }
         Some(real)
     }
 

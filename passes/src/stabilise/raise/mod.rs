@@ -5,12 +5,14 @@
 
 mod layout;
 
+use crate::Ranges;
 use crate::rewrite::rewrite;
 use actlow_ir::{Builder, DType, Error, Fold, Func, Graph, Node, Op, Value};
 use layout::{hoist, sink};
 
 pub fn raise(graph: &Graph) -> Result<Graph, Error> {
     let builder = &Builder::new();
+    let mut ranges = Ranges::default();
     let step = |_, node: &Node, args: &[_]| {
         // An op that rounds its operand needs it in its own type again.
         let stored = |index: usize| Value::cast(args[index], graph[node.args[index]].ty.dtype);
@@ -46,8 +48,13 @@ pub fn raise(graph: &Graph) -> Result<Graph, Error> {
                 axis,
                 exclusive: true,
             } if matches!(node.ty.dtype, DType::F16 | DType::Bf16) => {
-                let limit = node.ty.dtype.largest().copysign(fold.identity());
-                starting_from(limit, apply(&node.op, args), axis)
+                let (scan, largest) = (apply(&node.op, args), node.ty.dtype.largest());
+                // It starts from the limit of its own type, which widening must not move.
+                let start = largest.copysign(fold.identity());
+                match ranges.get(args[0]).magnitude() <= largest {
+                    true => scan.with(fold.func(), start),
+                    false => is_first(scan, axis).select(start, scan),
+                }
             }
             Op::Map(_) | Op::Reduce(..) | Op::Scan { .. } => apply(&node.op, args),
             _ => builder.copy(node, args),
@@ -66,15 +73,10 @@ fn widen(value: Value<'_>) -> Value<'_> {
     }
 }
 
-/// An exclusive scan starts from the limit of its own type, which widening must not move.
-fn starting_from(limit: f64, scan: Value<'_>, axis: usize) -> Value<'_> {
-    let builder = scan.builder();
-    let position = builder.iota(&scan.ty().shape, axis, DType::I32);
-    let is_first = builder.map(
-        Func::Eq,
-        &[position, builder.constant(0.into(), DType::I32)],
-    );
-    is_first.select(limit, scan)
+fn is_first(value: Value<'_>, axis: usize) -> Value<'_> {
+    let builder = value.builder();
+    let position = builder.iota(&value.ty().shape, axis, DType::I32);
+    position.equals(builder.constant(0.into(), DType::I32))
 }
 
 /// A count such as `iota + 1` is added as a float, where it cannot wrap.
