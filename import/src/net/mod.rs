@@ -95,7 +95,8 @@ pub(crate) enum Op {
     Iota,
     /// Elements that depend on a size or on the operands, and of which only a range is known.
     Within(Interval),
-    /// The result of a node that could not be read.
+    /// The result of a node that could not be read, or of one that only takes a size from its
+    /// operand. Its operands are judged whether or not an output needs it.
     Unknown,
     /// The first operand or the second, as the third decides. Their shapes may differ.
     Either,

@@ -2,8 +2,8 @@
 
 use super::proto::{Attribute, Node, text};
 use super::tensor::{self, Files};
-use crate::net::{Draft, Format, Symbols, Term};
-use actlow_ir::{DType, Dim, Error};
+use crate::net::{Draft, Format, Op, Symbols, Term};
+use actlow_ir::{DType, Dim, Error, Type};
 use std::cell::{Cell, RefCell};
 
 /// A tensor, and how the model stores it: a net holds narrow integers in a wider type.
@@ -196,6 +196,15 @@ impl<'a, 'd> Call<'a, 'd> {
         Ok(Some(self.draft.constant(array, format.dtype())))
     }
 
+    /// Keeps in the net an operand that only decides a size or a position, so that the arithmetic
+    /// behind it is judged too.
+    pub fn heed(&self, term: Term<'d>) {
+        if !term.look(|node| node.is_known || matches!(node.op, Op::Sizes(_))) {
+            let nothing = Type::scalar(DType::Bool);
+            self.draft.append(Op::Unknown, &[term], nothing);
+        }
+    }
+
     /// A list that is an operand, or an attribute in early opsets. The data decides each `None`.
     pub fn elements(
         &self,
@@ -205,7 +214,7 @@ impl<'a, 'd> Call<'a, 'd> {
         let listed = self
             .ints(attribute)
             .map(|ints| ints.iter().map(|&int| Some(Dim::fixed(int))).collect());
-        match self.optional(number) {
+        match self.optional(number).inspect(|&term| self.heed(term)) {
             Some(term) => term
                 .elements()?
                 .ok_or_else(|| self.unsupported("a list whose length depends on the data"))

@@ -273,7 +273,14 @@ impl<'d> Walk<'d> {
             Ok(results) => results,
             Err(error) if call.is_unsupported.get() || self.has_guessed || scope.is_conditional => {
                 self.draft.site.set(Some(number));
-                self.draft.net.borrow_mut().sites[number].unread = Some(error.message);
+                let cause = match self.has_guessed && !call.is_unsupported.get() {
+                    true => format!(
+                        "an earlier node is not read, and its types are guesses: {}",
+                        error.message
+                    ),
+                    false => error.message,
+                };
+                self.draft.net.borrow_mut().sites[number].unread = Some(cause);
                 self.guessed(node)?
             }
             Err(error) => return Err(site.blame(error)),

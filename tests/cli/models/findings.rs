@@ -155,3 +155,15 @@ fn a_mask_whose_size_has_another_name_is_mended() {
         &[0.5, 0.0, 0.5],
     );
 }
+
+#[test]
+fn arithmetic_that_only_decides_a_size_is_judged() {
+    for sized in ["Range zero count one", "Slice x [0] count"] {
+        let folder = Folder::with_model(&format!(
+            "input x f32 [1]\nweight zero i64 [] 0\nweight one i64 [] 1\nlength = Exp x\ncount = Cast length to=7
+             y = {sized}\noutput y"
+        ));
+        folder.check("m.onnx --range x=0..5", 0);
+        assert!(nodes(&folder.check("m.onnx --target metal", 1)).contains(&"/length"));
+    }
+}

@@ -35,7 +35,8 @@ fn resize<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
     let axes = c
         .ints("axes")
         .map_or_else(|| (0..x.rank() as i64).collect(), <[i64]>::to_vec);
-    let scales = c.optional(2).map(Term::value).transpose()?.flatten();
+    let scales = c.optional(2).inspect(|&scales| c.heed(scales));
+    let scales = scales.map(Term::value).transpose()?.flatten();
     let scales = scales
         .map(|scales| scales.values().into_owned())
         .unwrap_or_default();

@@ -77,6 +77,7 @@ fn range<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
     c.ignore(&["stash_type"]);
     let [start, limit, delta] = c.inputs()?.map(|operand| operand.reshape(Vec::new()));
     let [start, limit, delta] = [start?, limit?, delta?];
+    c.heed(limit);
     let length = range_length([start, limit, delta])?.unwrap_or_else(|| c.open_size(0));
     let mut values = iota(c, &length)?.cast(start.dtype())?;
     for (func, operand, identity) in [(Func::Mul, delta, 1.0), (Func::Add, start, 0.0)] {
