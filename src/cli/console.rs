@@ -206,13 +206,14 @@ impl Console {
         json
     }
 
-    /// The JSON of `item`, with the place of `origin` added.
+    /// The JSON of `item`, with the place of `origin` in place of its bytes.
     pub fn placed(&self, item: &impl serde::Serialize, origin: Origin) -> Json {
         let place = self.source().zip(origin.span).map(|(source, span)| {
             let ((line, column), (end_line, end_column)) = (source.position(span.start), source.position(span.end));
             json!({ "file": source.path, "line": line, "column": column, "end_line": end_line, "end_column": end_column })
         });
         let mut json = json!(item);
+        json.as_object_mut().map(|fields| fields.remove("origin"));
         json["place"] = json!(place);
         if let Some(location) = self.mlir.location(origin) {
             json["place"]["loc"] = location.into();

@@ -2,7 +2,7 @@
 
 use crate::cli::console::counted;
 use crate::{Error, Graph, Lowered, Options, Report, Rewrite, Target};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub const MANIFEST: &str = "manifest.json";
 
@@ -20,7 +20,6 @@ pub enum Emit {
 /// The files for one target, and what is known of the code in them.
 pub struct Emitted {
     pub report: Report,
-    #[expect(dead_code)]
     pub stable: Graph,
     pub rewrites: Vec<Rewrite>,
     pub exhausted: bool,
@@ -60,6 +59,17 @@ impl Emitted {
         let summary = counted(lowered.sources.len(), "kernel", "kernels");
         Ok(Self::new(lowered, files, summary))
     }
+}
+
+/// The options that name kernels after their file.
+pub fn options_for(path: &Path) -> Options {
+    let mut options = Options::default();
+    options.name = path
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into();
+    options
 }
 
 pub fn pretty(json: &impl serde::Serialize) -> Result<String, Error> {

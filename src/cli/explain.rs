@@ -82,9 +82,11 @@ fn form(graph: &Graph, values: &[ValueRange]) -> String {
     )
 }
 
-/// Four digits, which is for reading. The JSON has the bound itself.
+/// Four digits or a short whole number, which is for reading. The JSON has the bound itself.
 pub fn brief(bound: f64) -> String {
-    let rounded: f64 = format!("{bound:.3e}").parse().unwrap_or(bound);
+    let is_short = bound.fract() == 0.0 && bound.abs() < 1e6;
+    let rounded = format!("{bound:.3e}").parse().ok().filter(|_| !is_short);
+    let rounded: f64 = rounded.unwrap_or(bound);
     if rounded == 0.0 || (1e-3..1e6).contains(&rounded.abs()) {
         format!("{}", rounded + 0.0)
     } else {

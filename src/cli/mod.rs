@@ -6,6 +6,7 @@ mod arrays;
 mod bench;
 mod call;
 mod check;
+mod completions;
 mod console;
 mod determinism;
 mod embedding;
@@ -13,12 +14,14 @@ mod emit;
 mod explain;
 mod files;
 mod fmt;
+mod help;
 mod lower;
 #[cfg_attr(not(feature = "mlir"), path = "mlir/absent.rs")]
 mod mlir;
 #[cfg(feature = "onnx")]
 mod model;
 mod options;
+mod page;
 mod run;
 mod stabilize;
 mod subject;
@@ -34,7 +37,7 @@ use std::ffi::OsString;
 
 /// Lowers activations, softmax and reductions to GPU kernels that are proved not to overflow.
 #[derive(Parser)]
-#[command(version, after_help = EXIT_STATUS)]
+#[command(version, after_help = help::ACTLOW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -43,35 +46,48 @@ struct Cli {
     json: bool,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 for success, 1 for a finding, \
-    2 for a wrong call, an unreadable file, a missing device or a tensor past its limits.";
-
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Judge a graph as written: prove it, or show an input that fails
+    /// Judge graphs and models as written: prove it, or show an input that fails
+    #[command(after_help = help::CHECK)]
     Check(check::Args),
     /// Stabilise a graph, prove it, and write its kernels and manifest
+    #[command(after_help = help::LOWER)]
     Lower(lower::Args),
     /// Compute a graph's outputs on a device
+    #[command(after_help = help::RUN)]
     Run(run::Args),
-    /// Write a graph file back with only its unproved parts replaced
+    /// Write a graph or a model back with only its unproved parts replaced
+    #[command(after_help = help::STABILIZE)]
     Stabilize(stabilize::Args),
     /// Show the form before and after, the rules, the ranges and the kernels' costs
+    #[command(after_help = help::EXPLAIN)]
     Explain(explain::Args),
     /// Measure error against the reference, on samples or on every float
+    #[command(after_help = help::SWEEP)]
     Sweep(sweep::Args),
     /// Time a graph on a real device, beside a plain copy
+    #[command(after_help = help::BENCH)]
     Bench(bench::Args),
     /// Repeat runs and compare their bits, for a graph or for every operator
+    #[command(after_help = help::DETERMINISM)]
     Determinism(determinism::Args),
     /// Print a graph file's canonical text
+    #[command(after_help = help::FMT)]
     Fmt(fmt::Args),
     /// List the float models, and the devices found
+    #[command(after_help = help::TARGETS)]
     Targets(targets::Args),
+    /// Print a script that completes commands and options in a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions(completions::Args),
 }
 
 impl Command {
     fn run(self, console: &Console) -> Outcome {
+        if let Self::Stabilize(args) = &self {
+            args.check_formats()?;
+        }
         #[cfg(feature = "onnx")]
         if let Some(outcome) = model::run(&self, console) {
             return outcome;
@@ -86,6 +102,7 @@ impl Command {
             Self::Bench(args) => bench::run(&args, console),
             Self::Determinism(args) => determinism::run(&args, console),
             Self::Fmt(args) => fmt::run(&args, console),
+            Self::Completions(args) => completions::run(&args, console),
             Self::Targets(args) => targets::run(&args, console),
         }
     }

@@ -1,12 +1,13 @@
 //! `actlow stabilize`
 
 use crate::cli::console::{Console, Outcome, Status};
+use crate::cli::files::cannot;
 use crate::cli::options::{GraphFile, Targets};
 use crate::cli::verdicts::Verdicts;
 use crate::text::Document;
-use crate::{Form, Replacement, Stabilized};
+use crate::{Error, Form, Replacement, Stabilized};
 use serde_json::json;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +18,28 @@ pub struct Args {
     pub output: PathBuf,
     #[command(flatten)]
     pub targets: Targets,
+}
+
+impl Args {
+    /// Refuses an output whose name says that it is of another format than the file.
+    pub fn check_formats(&self) -> Result<(), Error> {
+        let format = |path: &Path| {
+            let extension = path.extension()?;
+            let mut formats = ["graph", "onnx", "mlir"].into_iter();
+            formats.find(|format| extension.eq_ignore_ascii_case(format))
+        };
+        match (
+            format(&self.graph.file).unwrap_or("graph"),
+            format(&self.output),
+        ) {
+            (read, Some(named)) if named != read => {
+                let cause =
+                    format!("`stabilize` writes the format that it reads, which is .{read}");
+                Err(cannot("write", &self.output, cause))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

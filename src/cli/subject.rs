@@ -2,6 +2,7 @@
 
 use crate::cli::arrays;
 use crate::cli::console::{Console, Failure};
+use crate::cli::files::cannot;
 #[cfg(feature = "mlir")]
 use crate::cli::mlir;
 #[cfg(feature = "onnx")]
@@ -22,6 +23,17 @@ pub enum Subject {
 impl Subject {
     /// Reads a file as it stands, without the command line's promises.
     pub fn read(path: &Path, reading: &Reading, console: &Console) -> Result<Self, Error> {
+        if path.is_dir() {
+            let help = format!(
+                "name the files in it, as in `{}`",
+                path.join("*.graph").display()
+            );
+            return Err(cannot("read", path, "it is a folder").with_help(help));
+        }
+        if !path.exists() && path.to_string_lossy().contains('(') && console.caller().is_none() {
+            let help = "a formula goes in a file, such as the one that `actlow --help` shows";
+            return Err(cannot("read", path, "there is no such file").with_help(help));
+        }
         #[cfg(feature = "onnx")]
         if model::is_model(path) {
             return Ok(Self::Model(model::read(path)?.into()));
@@ -83,7 +95,7 @@ impl Subject {
     }
 }
 
-pub fn judge(
+fn judge(
     graph: &Graph,
     targets: &[Target],
     inputs: Option<&Path>,

@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// Draw error against input, as written beside lowered
-    #[arg(long, value_name = "SVG")]
+    #[arg(long, value_name = "SVG", value_parser = svg_path)]
     plot: Option<PathBuf>,
     /// Have the simulator err, round and regroup in a way that the target permits
     #[arg(long, value_name = "SEED")]
@@ -35,6 +35,17 @@ pub struct Args {
     targets: Targets,
     #[command(flatten)]
     form: FormChoice,
+}
+
+fn svg_path(word: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(word);
+    match path
+        .extension()
+        .is_none_or(|it| it.eq_ignore_ascii_case("svg"))
+    {
+        true => Ok(path),
+        false => Err("the plot is an .svg file"),
+    }
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

@@ -5,6 +5,9 @@ use crate::cli::options::Targets;
 use crate::{Device, Target};
 use serde_json::{Value as Json, json};
 
+const EXTENDING: &str =
+    "  `--target` also takes a .toml file that extends a target: see `actlow targets --help`\n";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -48,7 +51,7 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     });
     console.report(
         &format!(
-            "targets\n{}\ndevices\n{}",
+            "targets\n{}{EXTENDING}\ndevices\n{}",
             table("  ", &target_rows),
             table("  ", &device_rows)
         ),

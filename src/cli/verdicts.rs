@@ -158,7 +158,12 @@ impl Verdicts {
             [format!("{}:", target.name), verdict]
         };
         let rows: Vec<_> = self.targets.iter().enumerate().map(row).collect();
-        self.needing_f32() + &self.assuming() + &table("", &rows)
+        self.provisos() + &table("", &rows)
+    }
+
+    /// A paragraph on a model's narrow nodes, and one on what is assumed of it.
+    pub fn provisos(&self) -> String {
+        self.needing_f32() + &self.assuming()
     }
 
     fn assuming(&self) -> String {
@@ -230,7 +235,7 @@ pub fn worst(verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
 }
 
 /// The text at `origin`, on one line and without comments.
-fn code_at(origin: Origin, console: &Console) -> String {
+pub fn code_at(origin: Origin, console: &Console) -> String {
     let place = console.source().zip(origin.span);
     let code = place.and_then(|(source, span)| source.text.get(span.start..span.end));
     let lines = code.unwrap_or_default().lines();

@@ -1,4 +1,4 @@
-//! Draws error against input.
+//! Draws error against input. The classes let a page that holds the picture give it other colours.
 
 use super::Accuracy;
 use std::collections::BTreeMap;
@@ -31,7 +31,7 @@ const BAND: f64 = 16.0;
 const ULP: (f64, f64) = (0.25, 1e8);
 
 /// Orange and blue, which most colour-blind readers can tell apart.
-const COLOURS: [&str; 2] = ["#d55e00", "#0072b2"];
+const COLOURS: [(&str, &str); 2] = [("written", "#d55e00"), ("lowered", "#0072b2")];
 
 pub(super) fn draw(title: &str, against: &str, panels: &[Panel<'_>]) -> String {
     let (width, height) = (LEFT + WIDTH + RIGHT, HEADER + PITCH * panels.len() as f64);
@@ -45,6 +45,7 @@ pub(super) fn draw(title: &str, against: &str, panels: &[Panel<'_>]) -> String {
             Rectangle::new()
                 .set("width", width)
                 .set("height", height)
+                .set("class", "paper")
                 .set("fill", "white"),
         )
         .add(label(&heading, LEFT, 24.0, "start").set("font-size", 16));
@@ -59,12 +60,14 @@ pub(super) fn draw(title: &str, against: &str, panels: &[Panel<'_>]) -> String {
 fn draw_panel(panel: &Panel<'_>) -> Group {
     let mut group = axes().add(label(panel.title, 0.0, -8.0, "start").set("font-weight", "bold"));
     let series = [("as written", panel.as_written), ("lowered", panel.lowered)];
-    for (index, ((name, accuracy), colour)) in series.into_iter().zip(COLOURS).enumerate() {
+    for (index, ((name, accuracy), (class, colour))) in series.into_iter().zip(COLOURS).enumerate()
+    {
         let legend = format!("{name}: {accuracy}");
         let (finite, nonfinite) = trace(accuracy, BAND * (1.0 + index as f64) / 3.0);
         let stroke = |data: Data, width: f64| {
             let path = Path::new()
                 .set("d", data)
+                .set("class", class)
                 .set("fill", "none")
                 .set("stroke", colour);
             path.set("stroke-width", width)
@@ -74,7 +77,11 @@ fn draw_panel(panel: &Panel<'_>) -> Group {
         group = group
             .add(stroke(finite, 1.3))
             .add(stroke(nonfinite, 4.0))
-            .add(label(&legend, 130.0 + 380.0 * index as f64, -8.0, "start").set("fill", colour));
+            .add(
+                label(&legend, 130.0 + 380.0 * index as f64, -8.0, "start")
+                    .set("class", class)
+                    .set("fill", colour),
+            );
     }
     group
 }
@@ -100,7 +107,7 @@ fn axes() -> Group {
     {
         let x = across(x).round();
         group = group
-            .add(line((x, 0.0), (x, HEIGHT), "#e4e4e4"))
+            .add(grid((x, 0.0), (x, HEIGHT)))
             .add(label(&text, x, HEIGHT + 16.0, "middle").set("font-size", 10));
     }
     for (ulp, text) in [
@@ -112,11 +119,11 @@ fn axes() -> Group {
         (ULP.1, "≥ 1e8"),
     ] {
         let y = down(ulp);
-        let colour = if ulp == 8.0 { "#777" } else { "#e4e4e4" };
-        group =
-            group
-                .add(line((0.0, y), (WIDTH, y), colour))
-                .add(label(text, -6.0, y + 4.0, "end"));
+        let rule = match ulp {
+            8.0 => line((0.0, y), (WIDTH, y), "#777"),
+            _ => grid((0.0, y), (WIDTH, y)),
+        };
+        group = group.add(rule).add(label(text, -6.0, y + 4.0, "end"));
     }
     let frame = Rectangle::new().set("width", WIDTH).set("height", HEIGHT);
     group
@@ -169,6 +176,10 @@ fn down(ulp: f64) -> f64 {
 fn line(from: (f64, f64), to: (f64, f64), colour: &str) -> Line {
     let line = Line::new().set("x1", from.0).set("y1", from.1);
     line.set("x2", to.0).set("y2", to.1).set("stroke", colour)
+}
+
+fn grid(from: (f64, f64), to: (f64, f64)) -> Line {
+    line(from, to, "#e4e4e4").set("class", "grid")
 }
 
 fn label(text: &str, x: f64, y: f64, anchor: &str) -> Text {

@@ -69,16 +69,9 @@ fn value_of(op: &str, x: &str) -> f64 {
 #[test]
 fn the_manual_has_every_command_and_shows_real_output() {
     let folder = Folder::with_example("gelu_new.graph");
-    let help = folder.actlow("--help", 0).stdout;
-    let commands = help
-        .lines()
-        .skip_while(|line| *line != "Commands:")
-        .skip(1)
-        .map_while(|line| line.split_whitespace().next());
-    let missing: Vec<_> = commands
-        .filter(|command| !COMMAND.contains(&format!("`{command}")))
-        .collect();
-    assert_eq!(missing, ["help"]);
+    for command in folder.commands() {
+        assert!(COMMAND.contains(&format!("`{command}")), "{command}");
+    }
     let report = folder
         .actlow("check gelu_new.graph --target metal", 1)
         .stdout;

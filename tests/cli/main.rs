@@ -6,9 +6,15 @@ mod committed;
 mod determinism;
 mod docs;
 mod embedding;
+#[cfg(feature = "onnx")]
+mod help;
 mod indexed;
 #[cfg(feature = "onnx")]
+mod json;
+#[cfg(feature = "onnx")]
 mod models;
+#[cfg(feature = "onnx")]
+mod page;
 mod refusals;
 mod reports;
 mod stabilize;
@@ -103,6 +109,14 @@ impl Folder {
             .current_dir(&self.0)
             .env("NO_COLOR", "1");
         command
+    }
+
+    /// The commands that `--help` lists.
+    fn commands(&self) -> Vec<String> {
+        let help = self.actlow("--help", 0).stdout;
+        let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+        let names = lines.map_while(|line| line.split_whitespace().next());
+        names.filter(|&it| it != "help").map(Into::into).collect()
     }
 
     /// Runs `actlow` with the words of `line`, and asserts its exit status.

@@ -50,7 +50,7 @@ fn layers(count: usize, weight: f64) -> String {
 
 impl Folder {
     /// A folder that holds `m.onnx`.
-    fn with_model(text: &str) -> Self {
+    pub fn with_model(text: &str) -> Self {
         let folder = Self::new();
         folder.write("m.onnx", writer::model(text));
         folder
@@ -369,7 +369,7 @@ fn a_model_is_checked_among_graphs_and_accepted_node_by_node() {
     folder.write("m.onnx", writer::model(&layers(3, 2.0)));
     let report = folder.actlow(line, 1).stdout;
     assert!(
-        report.contains("in `m.onnx`") && report.contains("l3/tanh"),
+        report.contains("in `m.onnx`, assuming that") && report.contains("l3/tanh"),
         "{report}"
     );
 }

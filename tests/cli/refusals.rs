@@ -68,6 +68,11 @@ fn wrong_calls_are_explained() {
         "run g.graph --inputs in.npz -o out --target metal --target ptx",
         "run g.graph --inputs in.npz -o out --device reference --habits 1",
         "bench g.graph --device sim",
+        "check .",
+        "check tanh(x)",
+        "check g.graph --target absent.toml",
+        "stabilize g.graph -o out.onnx",
+        "sweep g.graph --plot out.png",
     ] {
         report += &format!("$ actlow {line}\n{}", folder.actlow(line, 2).stderr);
         assert!(folder.actlow(&format!("{line} --json"), 2).json()["error"]["message"].is_string());

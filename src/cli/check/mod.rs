@@ -4,7 +4,9 @@ mod baseline;
 mod summary;
 
 use crate::cli::console::{Console, Failure, Outcome, Status};
+use crate::cli::emit::{Emit, options_for};
 use crate::cli::options::{Reading, Targets};
+use crate::cli::page::{self, Page};
 use crate::cli::subject::Subject;
 use crate::cli::verdicts::Verdicts;
 use crate::{Diagnostic, Error, Level, Target, Verdict};
@@ -35,6 +37,9 @@ pub struct Args {
     /// Accept all that is found, by writing it to the baseline
     #[arg(long, requires = "baseline")]
     update_baseline: bool,
+    /// Also write the report as one page, with the ranges, the cure, its error and its kernels
+    #[arg(long, value_name = "PAGE", value_parser = page::path)]
+    html: Option<PathBuf>,
 }
 
 /// A verdict short of a proof.
@@ -68,6 +73,7 @@ struct Check<'a> {
     args: &'a Args,
     targets: Vec<Target>,
     baseline: Option<Baseline>,
+    page: Option<Page>,
     /// The promises that no file so far has had a name for.
     unused: Reading,
     /// The worst that a file which could not be checked has led to.
@@ -76,9 +82,11 @@ struct Check<'a> {
 
 pub fn run(args: &Args, console: &Console) -> Outcome {
     let open = |path| Baseline::open(path, args.update_baseline, console);
+    let targets = args.targets.all(console)?;
     let mut check = Check {
         args,
-        targets: args.targets.all(console)?,
+        page: args.html.is_some().then(|| Page::new(&targets)),
+        targets,
         baseline: args.baseline.as_deref().map(open).transpose()?,
         unused: args.reading.clone(),
         trouble: Status::Success,
@@ -102,8 +110,12 @@ impl Check<'_> {
                 Err(console.complain(&failure.in_file(path)))
             }
         };
+        let name = path.display().to_string();
+        if let (Some(page), Err(error)) = (&mut self.page, &result) {
+            page.add_failure(name.clone(), error["rendered"].as_str().unwrap_or_default());
+        }
         Ok(Checked {
-            name: path.display().to_string(),
+            name,
             console,
             result,
         })
@@ -130,6 +142,10 @@ impl Check<'_> {
         if let Some(baseline) = &mut self.baseline {
             baseline.accept(path, &mut verdicts);
         }
+        if let Some(page) = &mut self.page {
+            let (name, options) = (path.display().to_string(), options_for(path));
+            page.add(name, &subject, &verdicts, (Emit::Kernel, &options), console);
+        }
         Ok(verdicts)
     }
 
@@ -138,6 +154,9 @@ impl Check<'_> {
             self.check_promises_were_used()?;
         }
         let (mut text, mut json) = (summary::text(all, &self.targets), summary::json(all));
+        if let Some((path, page)) = self.args.html.as_ref().zip(self.page) {
+            console.write_all(&[(path.clone(), page.render())])?;
+        }
         if let Some(baseline) = &self.baseline {
             if self.args.update_baseline && self.trouble != Status::Success {
                 let message = "the baseline stays as it was, since a file was not checked";

@@ -16,6 +16,10 @@ pub fn text(all: &[Checked], targets: &[Target]) -> String {
                 _ => in_file(diagnostic, &checked.name),
             });
         }
+        let provisos: String = checked.result.iter().map(Verdicts::provisos).collect();
+        if all.len() > 1 && !provisos.is_empty() {
+            text += &format!("in `{}`, {provisos}", checked.name);
+        }
     }
     match all {
         [

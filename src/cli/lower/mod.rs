@@ -4,8 +4,10 @@ pub mod folder;
 
 use crate::cli::console::{Console, Outcome, Status, counted, painted, table};
 use crate::cli::embedding::Embedding;
-use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
+use crate::cli::emit::{Emit, Emitted, MANIFEST, options_for, pretty};
 use crate::cli::options::{GraphFile, Targets};
+use crate::cli::page::{self, Page};
+use crate::cli::subject::Subject;
 use crate::cli::verdicts::{self, Verdicts};
 use crate::{Diagnostic, Error, Form, Level, Manifest, Options, Target, Verdict};
 use folder::Drift;
@@ -27,6 +29,9 @@ pub struct Args {
     /// Write nothing, and exit with 1 if files in the folder are stale, missing or left over
     #[arg(long)]
     check: bool,
+    /// Also write the report as one page, with the faults as written, the ranges and the error
+    #[arg(long, value_name = "PAGE", value_parser = page::path, conflicts_with = "check")]
+    pub html: Option<PathBuf>,
     /// What to write
     #[arg(long, default_value = "kernel")]
     pub emit: Emit,
@@ -78,7 +83,21 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let own = emitted.iter().map(|emitted| emitted.files.clone());
     let files = args.laid_out(&targets, own)?;
     let text = table("", &results().map(row).collect::<Vec<_>>());
-    args.deliver(&files, &verdicts, text, json, console)
+    let mut page = Page::new(&targets);
+    if args.html.is_some() {
+        let GraphFile { file, reading } = &args.graph;
+        let mut subject = Subject::read(file, reading, console)?;
+        subject.promise(reading)?;
+        let written = subject.judge(&targets, None, console)?;
+        page.add(
+            args.title(),
+            &subject,
+            &written,
+            (args.emit, &args.options()),
+            console,
+        );
+    }
+    args.deliver(files, &page, &verdicts, text, json, console)
 }
 
 /// Says so if a budget ended the search.
@@ -108,18 +127,15 @@ impl Args {
     }
 
     pub fn options(&self) -> Options {
-        let mut options = Options::default();
-        options.name = self
-            .graph
-            .file
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into();
+        let mut options = options_for(&self.graph.file);
         options.in_place.clone_from(&self.in_place);
         options.subgroups = self.subgroups;
         self.embedding.apply(&mut options);
         options
+    }
+
+    pub fn title(&self) -> String {
+        self.graph.file.display().to_string()
     }
 
     pub fn refuses(&self, verdicts: &Verdicts) -> bool {
@@ -166,40 +182,37 @@ impl Args {
     /// Brings the folder up to date, or tells whether it is, and adds that to the report.
     pub fn deliver(
         &self,
-        files: &[(PathBuf, String)],
+        mut files: Vec<(PathBuf, String)>,
+        page: &Page,
         verdicts: &Verdicts,
         mut text: String,
         mut json: Json,
         console: &Console,
     ) -> Outcome {
-        let (mut status, mut written, mut removed) = (Status::Success, Vec::new(), Vec::new());
-        if self.refuses(verdicts) {
-            status = Status::Finding;
-        } else if self.check {
-            let drift = Drift::of(files, &self.graph.file)?;
-            status = if drift.is_empty() {
-                status
-            } else {
-                Status::Finding
-            };
+        let (mut is_finding, mut removed) = (self.refuses(verdicts), Vec::new());
+        if self.check {
+            let drift = Drift::of(&files, &self.graph.file)?;
+            is_finding |= !drift.is_empty();
             text += &drift.text(&self.output);
             json["check"] = drift.json();
-        } else {
-            if console.has_disk() {
-                removed = folder::left_over(files, &self.graph.file);
-            }
-            console.write_all(files)?;
-            folder::remove(&removed, &self.output)?;
-            written.extend(files.iter().map(|(path, _)| path.clone()));
-            text.extend(
-                removed
-                    .iter()
-                    .map(|it| format!("removed {}, which was left over\n", it.display())),
-            );
         }
-        json["files"] = folder::names(&written);
+        if self.check || is_finding {
+            files.clear();
+        } else if console.has_disk() {
+            removed = folder::left_over(&files, &self.graph.file);
+        }
+        files.extend(self.html.clone().map(|path| (path, page.render())));
+        console.write_all(&files)?;
+        folder::remove(&removed, &self.output)?;
+        for path in &removed {
+            text += &format!("removed {}, which was left over\n", path.display());
+        }
+        json["files"] = folder::names(&Vec::from_iter(files.into_iter().map(|(path, _)| path)));
         json["removed"] = folder::names(&removed);
         console.report(&text, json)?;
-        Ok(status)
+        Ok(match is_finding {
+            true => Status::Finding,
+            false => Status::Success,
+        })
     }
 }

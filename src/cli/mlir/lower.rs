@@ -41,7 +41,7 @@ pub fn lower(args: &Args, targets: &[Target], console: &Console) -> Result<Vec<E
     Ok(all)
 }
 
-fn emit(
+pub fn emit(
     function: &Function,
     emit: Emit,
     target: &Target,

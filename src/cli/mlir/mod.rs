@@ -2,7 +2,7 @@
 
 mod lower;
 
-pub use lower::{emit_graph, lower};
+pub use lower::{emit, emit_graph, lower};
 
 use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome};

@@ -4,6 +4,7 @@ use crate::cli::console::{Console, Outcome, counted, painted, table};
 use crate::cli::emit::{Emit, Emitted, MANIFEST, pretty};
 use crate::cli::lower::Args;
 use crate::cli::lower::folder::{REGION, SIGNATURE};
+use crate::cli::page::Page;
 use crate::cli::verdicts::{self, Verdicts, worst};
 use crate::model::{self, Region};
 use crate::{Error, Form, Manifest, Origin, Target};
@@ -69,7 +70,12 @@ pub fn run(args: &Args, console: &Console) -> Outcome {
     let text = table("", &all.iter().map(row).collect::<Vec<_>>()) + &written;
     let own = by_target().map(|(target, regions)| region_files(target, regions));
     let files = args.laid_out(&targets, own.collect::<Result<Vec<_>, _>>()?)?;
-    args.deliver(&files, &verdicts, text, json, console)
+    let mut page = Page::new(&targets);
+    if args.html.is_some() {
+        let written = super::check::judge(&model, &targets, None, console)?;
+        page.add_model(args.title(), &written, Ok(&lowered), console);
+    }
+    args.deliver(files, &page, &verdicts, text, json, console)
 }
 
 /// A folder for each region, and a manifest that maps the regions to the model's nodes.
