@@ -1,6 +1,7 @@
 """`run`, and arrays as people have them."""
 
 import actlow
+import ml_dtypes
 import mpmath
 import numpy as np
 import pytest
@@ -48,6 +49,7 @@ def test_outputs_are_a_mapping_of_ordinary_arrays():
         GRID[:0],
         GRID.astype(np.float64),
         GRID.astype(np.uint8),
+        GRID.astype(ml_dtypes.bfloat16).T,
         GRID.tolist(),
         np.float32(2.5),
         7,
