@@ -41,6 +41,8 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
             let is_negated = own != args[0];
             let mended = if is_negated { -mended } else { mended };
             let mended = (weights.is_dominant).select(mended.cast(node.ty.dtype), value);
+            // A difference of two totals has no element to leave out.
+            (mended.ty().shape == node.ty.shape).then_some(())?;
             let is_mean = sum_in(other).is_some() && weights.spare.is_none();
             deviations.extend((is_mean && !is_negated).then_some((mended.id(), (own, weights))));
             cx.note(DOMINANT, node);
