@@ -9,6 +9,8 @@ mod embedding;
 #[cfg(feature = "onnx")]
 mod help;
 mod indexed;
+#[cfg(feature = "mlir")]
+mod mlir;
 #[cfg(feature = "onnx")]
 mod json;
 #[cfg(feature = "onnx")]
