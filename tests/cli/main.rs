@@ -9,10 +9,10 @@ mod embedding;
 #[cfg(feature = "onnx")]
 mod help;
 mod indexed;
-#[cfg(feature = "mlir")]
-mod mlir;
 #[cfg(feature = "onnx")]
 mod json;
+#[cfg(feature = "mlir")]
+mod mlir;
 #[cfg(feature = "onnx")]
 mod models;
 #[cfg(feature = "onnx")]

@@ -15,7 +15,7 @@ const GRAPHS: &[(&str, f64)] = &[
         "input x: f32[n, 6] in [-2, 2]
         a = concat([transpose(x, perm=[1, 0]), slice(reshape(x, [6, n]), axis=0, start=1, end=6, step=2)], axis=0)
         output y = mean(sign(a) * cast(iota([9, n], axis=0), f32), axis=1)
-        output z = ~(x > 1)",
+        output z = where(x > 0, true, ~(x > -1))",
         2.0,
     ),
 ];

@@ -101,7 +101,7 @@ fn to_float(value: Value<'_>) -> Value<'_> {
 
 /// `where(x <= c, c, x)` as `maximum(x, c)`.
 fn floored<'b>(args: &[Value<'b>]) -> Option<Value<'b>> {
-    let floor = args[1].as_number().map(|_| args[1])?;
+    let floor = Some(args[1]).filter(|it| it.as_number().is_some() && it.dtype() != DType::Bool)?;
     let test = apply(&Op::Map(Func::Le), &[args[2], floor]);
     (test == args[0]).then(|| apply(&Op::Map(Func::Max), &[args[2], floor]))
 }
