@@ -51,7 +51,7 @@ pub fn compare(
         let inputs = inputs::around(scale, graph, &sizes, rng);
         let mut before = written.run(&inputs).map_err(say)?;
         let after = lowered.run(&inputs).map_err(say)?;
-        if !before.faults.is_empty() && !target.defines_non_finite {
+        if !before.faults.is_empty() && (target.regroups || !target.defines_non_finite) {
             // Both fault, which is a matter for the verdict.
             if !after.faults.is_empty() {
                 continue;

@@ -27,6 +27,9 @@ const THOROUGH: u64 = 4;
 /// One graph in this many is a curve that lowering must clamp.
 const CURVES: u64 = 4 * THOROUGH;
 
+/// One graph in this many is for a target file, which may mix habits as no built-in model does.
+const EXTENDED: u64 = 5;
+
 type Outcome<T = ()> = Result<T, String>;
 
 /// The verdict on each form of one graph that was judged.
@@ -80,7 +83,11 @@ fn examine(seed: u64, verdicts: &mut Verdicts) -> Outcome {
         0 => (graphs::curve(rng), accuracy::every_scale(rng)),
         _ => (graphs::random(rng), accuracy::some_scales(rng)),
     };
-    let target = Target::all().swap_remove(rng.usize(..4));
+    let built_in = Target::all().swap_remove(rng.usize(..4));
+    let target = match seed % EXTENDED {
+        0 => extended_target(seed / EXTENDED),
+        _ => built_in,
+    };
     let steps = || -> Outcome {
         let graph = text::parse(&source).map_err(say)?;
         let written = actlow_passes::expand::as_written(&graph, &target).map_err(say)?;
@@ -108,6 +115,13 @@ fn examine(seed: u64, verdicts: &mut Verdicts) -> Outcome {
     let outcome =
         catch_unwind(AssertUnwindSafe(steps)).unwrap_or_else(|_| Err("it panicked".into()));
     outcome.map_err(|why| format!("seed {seed} on {}: {why}\n{source}", target.name))
+}
+
+fn extended_target(turn: u64) -> Target {
+    let files = include_str!("../../suite/extended.toml").split("\n\n");
+    let mut all = Target::shipped();
+    all.extend(files.map(|file| Target::from_toml(file).unwrap()));
+    all.swap_remove(turn as usize % all.len())
 }
 
 fn load(program: &Program, sizes: &Sizes, habits: Option<u64>) -> Outcome<Executable> {

@@ -193,6 +193,8 @@ impl Seen<'_> {
     /// that do, even if the kernels got past the fault.
     fn faults_as_written(&self) -> bool {
         let mut target = self.program.target().clone();
+        // The prover doubts any infinity in a tree that may be regrouped or fused.
+        target.defines_non_finite &= !(target.regroups || target.fuses);
         (target.regroups, target.fuses) = (false, false);
         let program = Program::new(self.program.graph().clone(), target).ok();
         let harmed = program.and_then(|program| replay(&program, self.inputs, self.habits));
