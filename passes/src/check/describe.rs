@@ -78,7 +78,9 @@ pub fn warning(judge: &Judge<'_>, id: NodeId) -> String {
     );
     match unbounded_outside(judge.program, id) {
         Some(Interval { lo, hi }) => {
-            format!("{subject} has no accuracy outside [{lo:.2}, {hi:.2}] on {target}")
+            let bounds =
+                format!("only an absolute error bound, and none outside [{lo:.2}, {hi:.2}]");
+            format!("{subject} has {bounds}, on {target}")
         }
         None => format!("{subject} loses digits to cancellation on {target}"),
     }

@@ -237,7 +237,7 @@ fn a_wave_outside_its_range_is_a_warning() {
     assert_eq!(report(100).verdict, Verdict::Proved);
     assert_eq!(
         report(100).warnings[0].message,
-        "sin has no accuracy outside [-3.14, 3.14] on metal"
+        "sin has only an absolute error bound, and none outside [-3.14, 3.14], on metal"
     );
     assert_eq!(report(3).warnings, []);
 }
