@@ -12,7 +12,7 @@ pub(super) use sheet::{Handle, Names, Sheet};
 use super::Function;
 use super::parse::RANGE;
 use super::tree::{ValueId, ValueType};
-use actlow_ir::{DType, Error, Graph, Input, Node, Promise, Tensor};
+use actlow_ir::{DType, Dim, Error, Graph, Input, Node, Promise, Tensor};
 use sheet::{literal, tensor_type};
 use std::fmt::Write;
 
@@ -42,10 +42,10 @@ pub(super) fn ops(
     results: &[ValueType],
 ) -> Result<Vec<Handle>, Error> {
     let graph = &legalise::legalised(graph, dialect)?;
-    let convert = match dialect {
-        Dialect::Linalg => linalg::converted,
-        Dialect::Tosa => tosa::converted,
-        Dialect::StableHlo => stablehlo::converted,
+    let convert = |sheet: &mut Sheet<'_>, x: &Handle, shape: &[Dim], to: &ValueType| match dialect {
+        Dialect::Linalg => linalg::converted(sheet, x, shape, to),
+        Dialect::Tosa => sheet.recast("tosa.cast", x, to),
+        Dialect::StableHlo => sheet.recast("stablehlo.convert", x, to),
     };
     let given = graph.inputs().iter().zip(inputs);
     let given: Vec<_> = given

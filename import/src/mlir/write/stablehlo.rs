@@ -181,12 +181,3 @@ fn sizes(sheet: &mut Sheet<'_>, shape: &[Dim]) -> Result<Handle, Error> {
         vector(cells.len()),
     ))
 }
-
-pub(super) fn converted(
-    sheet: &mut Sheet<'_>,
-    x: &Handle,
-    _: &[Dim],
-    to: &ValueType,
-) -> Result<Handle, Error> {
-    sheet.recast("stablehlo.convert", x, to)
-}

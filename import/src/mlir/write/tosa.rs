@@ -142,12 +142,3 @@ fn reshaped(sheet: &mut Sheet<'_>, x: &Handle, shape: &[Dim]) -> Option<Handle> 
         sheet.generic("tosa.reshape", &args, "", ty)
     })
 }
-
-pub(super) fn converted(
-    sheet: &mut Sheet<'_>,
-    x: &Handle,
-    _: &[Dim],
-    to: &ValueType,
-) -> Result<Handle, Error> {
-    sheet.recast("tosa.cast", x, to)
-}
