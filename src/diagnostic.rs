@@ -1,5 +1,6 @@
 //! Errors, findings and faults, shown as a compiler shows them.
 
+use crate::printable::escaped;
 use crate::{
     Error, Fault, FaultReport, Finding, Form, Kind, Origin, Report, RunError, Span, Target, Warning,
 };
@@ -199,7 +200,9 @@ impl Diagnostic {
             Level::Warning => annotate_snippets::Level::WARNING,
             Level::Note => annotate_snippets::Level::NOTE,
         };
-        let mut group = annotate_snippets::Group::with_title(level.primary_title(&self.message));
+        let lines = |text: &str| escaped(text, &['\n']);
+        let mut group =
+            annotate_snippets::Group::with_title(level.primary_title(lines(&self.message)));
         let mut notes = self.notes.clone();
         match source
             .zip(self.origin.span)
@@ -208,17 +211,23 @@ impl Diagnostic {
             Some((Source { path, text }, Span { start, end })) => {
                 let mark = AnnotationKind::Primary
                     .span(start..end)
-                    .label(self.label.as_deref());
-                group = group.element(Snippet::source(text).path(path).annotation(mark));
+                    .label(self.label.as_deref().map(lines));
+                group = group.element(
+                    Snippet::source(text)
+                        .path(escaped(path, &[]))
+                        .annotation(mark),
+                );
             }
             None => {
                 let node = self.origin.id.map(|id| format!("at node {id}"));
                 notes.splice(..0, node.into_iter().chain(self.label.clone()));
             }
         }
-        let notes = notes
-            .into_iter()
-            .map(|note| annotate_snippets::Level::NOTE.no_name().message(note));
+        let notes = notes.into_iter().map(|note| {
+            annotate_snippets::Level::NOTE
+                .no_name()
+                .message(lines(&note))
+        });
         let renderer = if coloured {
             Renderer::styled()
         } else {

@@ -52,6 +52,7 @@ mod function;
 pub mod mlir;
 #[cfg(feature = "onnx")]
 pub mod model;
+mod printable;
 mod stabilize;
 pub mod sweep;
 #[cfg(feature = "unstable")]

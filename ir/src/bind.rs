@@ -1,6 +1,6 @@
 //! Matches data with declared types, and reads the named sizes off it.
 
-use crate::{Dim, Error, Graph, Input, Sizes, Tensor, Type};
+use crate::{Dim, Error, Graph, Input, Op, Sizes, Tensor, Type};
 
 impl Graph {
     /// Checks `inputs`, in the order declared, and returns the size of each named dimension.
@@ -33,7 +33,26 @@ impl Graph {
                 return Err(if named { error.with_help(help) } else { error });
             }
         }
+        self.check_tops(&sizes)?;
         Ok(sizes)
+    }
+
+    /// `topk` is the one slice that the promised sizes need not hold.
+    fn check_tops(&self, sizes: &Sizes) -> Result<(), Error> {
+        for (id, node) in self.nodes() {
+            if let (&Op::Slice { axis, .. }, Some(&order)) = (&node.op, node.args.first())
+                && matches!(self[order].op, Op::ArgSort { .. })
+                && let [Some(k), Some(n)] =
+                    [id, order].map(|it| self[it].ty.shape[axis].resolve(sizes))
+                && k > n
+                && self.live().any(|(live, _)| live == id)
+            {
+                let message =
+                    format!("`topk` cannot take k = {k} elements from an axis of size {n}");
+                return Err(Error::new(message).at(node.origin));
+            }
+        }
+        Ok(())
     }
 
     fn mismatch(&self, Input { name, ty, node, .. }: &Input, tensor: &Tensor) -> Error {

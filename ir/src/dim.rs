@@ -122,7 +122,7 @@ impl Dim {
             for name in names {
                 own.remove(own.iter().position(|other| other == name)?);
             }
-            if coefficient.checked_rem(factor)? != 0 {
+            if coefficient.checked_rem(factor)? != 0 || rest.terms().count() > Self::MAX_TERMS {
                 return None;
             }
             let term = Self::from_terms([(own, coefficient / factor)]);

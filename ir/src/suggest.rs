@@ -4,6 +4,10 @@ use crate::Error;
 
 /// The candidate most like `name`, if one is near enough to be a slip of the hand.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    // Comparing takes time in the square of the length.
+    if name.len() > 256 {
+        return None;
+    }
     let plain = |word: &str| word.to_lowercase().replace('_', "");
     let name = plain(name);
     let length = name.chars().count();

@@ -2,6 +2,7 @@
 
 use crate::cli::call::Caller;
 use crate::cli::{files, mlir};
+use crate::printable::escaped_but_for_colours;
 use crate::{Diagnostic, Error, Level, Origin, Source, Verdict};
 use anstream::adapter::strip_str;
 use clap::builder::styling::AnsiColor;
@@ -240,9 +241,9 @@ impl Console {
             return Ok(());
         }
         let report = if self.shared.json {
-            &format!("{json:#}\n")
+            format!("{json:#}\n")
         } else {
-            text
+            escaped_but_for_colours(text, &['\n', '\t'])
         };
         let mut stdout = anstream::stdout();
         match stdout
@@ -314,8 +315,9 @@ pub fn progress_bar(steps: u64) -> ProgressBar {
 
 /// Rows of cells, with the columns aligned.
 pub fn table(indent: &str, rows: &[impl AsRef<[String]>]) -> String {
+    let shown = |cell: &String| escaped_but_for_colours(cell, &[]);
     let width = |cell: &String| {
-        strip_str(cell)
+        strip_str(&shown(cell))
             .map(|run| run.chars().count())
             .sum::<usize>()
     };
@@ -326,7 +328,7 @@ pub fn table(indent: &str, rows: &[impl AsRef<[String]>]) -> String {
     }
     let line = |row: &[String]| {
         let cells = row.iter().zip(&widths);
-        let cells = cells.map(|(cell, most)| cell.clone() + &" ".repeat(most - width(cell)));
+        let cells = cells.map(|(cell, most)| shown(cell) + &" ".repeat(most - width(cell)));
         format!(
             "{indent}{}\n",
             cells.collect::<Vec<_>>().join("  ").trim_end()

@@ -183,7 +183,7 @@ fn grid(from: (f64, f64), to: (f64, f64)) -> Line {
 }
 
 fn label(text: &str, x: f64, y: f64, anchor: &str) -> Text {
-    Text::new(text)
+    Text::new(crate::printable::escaped(text, &[]))
         .set("x", x)
         .set("y", y)
         .set("text-anchor", anchor)

@@ -118,3 +118,65 @@ fn a_damaged_file_is_refused() {
         assert_eq!(folder.listing("."), ["g.graph", "in.npz"]);
     }
 }
+
+#[test]
+fn an_npy_file_is_the_only_input_or_output() {
+    let folder = Folder::with_graph("input x: f32[a, b, 4]\noutput y = -x\n");
+    folder.write("in.NPY", include_bytes!("data/fortran_big_endian.npy"));
+    let ended = folder.actlow("run g.graph --target ptx --inputs in.NPY -o out.npy", 0);
+    assert!(
+        ended
+            .stderr
+            .contains("its data is f64; it converts exactly")
+    );
+    let written = std::fs::read(folder.path("out.npy")).unwrap();
+    let written = npyz::NpyFile::new(&written[..]).unwrap();
+    assert_eq!(written.shape(), [2, 3, 4]);
+    let negated = Vec::from_iter((0..24_u8).map(|it| -f32::from(it)));
+    assert_eq!(written.into_vec::<f32>().unwrap(), negated);
+
+    for graph in [
+        "input x: f32[a, b, 4]\ninput w: f32[]\noutput y = w * x",
+        "input x: f32[a, b, 4]\noutput y = x\noutput z = x",
+    ] {
+        folder.write("g.graph", graph);
+        let line = "run g.graph --device reference --inputs in.NPY -o two.npy";
+        folder.assert_refuses(line, "holds several, by name");
+    }
+}
+
+#[test]
+fn a_safetensors_file_holds_bf16_as_it_is() {
+    let folder =
+        Folder::with_graph("input x: bf16[2]\ninput i: i32[]\noutput y = x * cast(i, bf16)");
+    folder.write("in.safetensors", include_bytes!("data/arrays.safetensors"));
+    let line = "run g.graph --target ptx --inputs in.safetensors -o out.safetensors";
+    let notes = folder.actlow(line, 0).stderr;
+    assert_eq!(
+        notes.trim(),
+        "note: `i` is declared i32, but its data is i64; it converts exactly"
+    );
+    let written = std::fs::read(folder.path("out.safetensors")).unwrap();
+    let written = safetensors::SafeTensors::deserialize(&written).unwrap();
+    let y = written.tensor("y").unwrap();
+    assert_eq!((y.dtype(), y.shape()), (safetensors::Dtype::BF16, &[2][..]));
+    // 4.5 and -6.
+    assert_eq!(y.data(), [0x90, 0x40, 0xc0, 0xc0]);
+}
+
+#[test]
+fn integers_convert_by_their_exact_values() {
+    assert_eq!(
+        copied("unsigned", "i64[1]", 0).0.load::<i64>("y").1,
+        [(1 << 62) + 1]
+    );
+    assert!(
+        copied("wide", "f32[2]", 0)
+            .1
+            .stderr
+            .contains("rounds 1 of 2")
+    );
+    for name in ["unsigned_top", "double_top"] {
+        assert!(copied(name, "i64[1]", 2).1.stderr.contains("does not fit"));
+    }
+}

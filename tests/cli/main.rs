@@ -11,12 +11,17 @@ mod help;
 mod indexed;
 #[cfg(feature = "onnx")]
 mod json;
+mod limits;
 #[cfg(feature = "mlir")]
 mod mlir;
 #[cfg(feature = "onnx")]
+mod model_files;
+#[cfg(feature = "onnx")]
 mod models;
+mod names;
 #[cfg(feature = "onnx")]
 mod page;
+mod pasted;
 mod refusals;
 mod reports;
 mod stabilize;

@@ -1,7 +1,7 @@
 //! The commands on ONNX models.
 
 #[path = "../../import/tests/onnx/writer.rs"]
-mod writer;
+pub mod writer;
 
 mod findings;
 

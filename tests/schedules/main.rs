@@ -8,6 +8,7 @@ mod bits;
 mod elements;
 mod fusion;
 mod indexed;
+mod names;
 mod random;
 mod sizes;
 mod subgroups;

@@ -87,6 +87,11 @@ fn checks(graph: &Graph, overwrites: &[Option<usize>], fused: &Fused) -> Result<
         }
         if let Op::Slice { axis, start, step } = &node.op {
             let (length, whole) = (&node.ty.shape[*axis], &graph[node.args[0]].ty.shape[*axis]);
+            if matches!(graph[node.args[0]].op, Op::ArgSort { .. }) {
+                checks.require(Size::from(length).at_most(whole), || {
+                    format!("`topk` cannot take k = {length} elements from an axis of size {whole}")
+                })?;
+            }
             checks.slice(start, length, *step, whole)?;
         }
     }

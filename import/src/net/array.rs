@@ -123,6 +123,11 @@ impl Array {
         &self.shape
     }
 
+    /// Whether the elements lie in a file's own bytes.
+    pub(crate) fn is_stored(&self) -> bool {
+        matches!(self.data, Data::Stored(..))
+    }
+
     pub(crate) fn len(&self) -> usize {
         count(&self.shape)
     }

@@ -1,5 +1,6 @@
 //! Builds a net, and works out as it goes what is known before any run.
 
+use super::allowance::Allowance;
 use super::symbolic::{self, Wholes};
 use super::{
     Array, Id, Library, Net, Node, Op, Symbols, count, evaluate, finite, fixed, on_target,
@@ -8,12 +9,22 @@ use actlow_ir::{Builder, DType, Dim, Error, Func, Interval, Number, Type, Value}
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell, RefMut};
 
+/// The most primitives in a net.
+const MAX_NODES: usize = 1 << 23;
+
+/// The most elements in an operand that is read as a list of sizes, axes or positions.
+const MAX_LIST: usize = 1 << 12;
+
+/// The longest axis whose elements an operator may rearrange.
+pub(super) const MAX_TABLE: usize = 1 << 24;
+
 /// A net under construction.
 #[derive(Default)]
 pub(crate) struct Draft {
     pub net: RefCell<Net>,
     /// The site that new nodes belong to.
     pub site: Cell<Option<usize>>,
+    pub allowance: Allowance,
     /// The values that building has needed so far.
     values: RefCell<FxHashMap<Id, Array>>,
     /// The small integer tensors of which only some elements depend on the data.
@@ -33,6 +44,9 @@ impl Draft {
     }
 
     pub fn constant(&self, array: Array, dtype: DType) -> Term<'_> {
+        if array.is_stored() {
+            self.allowance.grant(array.len());
+        }
         let ty = Type::new(dtype, array.shape().iter().map(|&size| size as i64));
         self.append(Op::Const(array), &[], ty)
     }
@@ -58,10 +72,8 @@ impl Draft {
         range: Interval,
         element: Option<impl Fn(usize) -> f64>,
     ) -> Term<'_> {
-        match super::size(length)
-            .filter(|&length| length <= 1 << 24)
-            .zip(element)
-        {
+        let table = super::size(length).zip(element);
+        match table.filter(|&(length, _)| length <= MAX_TABLE && self.allowance.spend(length)) {
             Some((length, element)) => self.constant(
                 Array::new(vec![length], (0..length).map(element).collect()),
                 dtype,
@@ -72,17 +84,11 @@ impl Draft {
 
     /// Adds a node, or what it comes to if its operands are numbers or sizes.
     pub fn push<'d>(&'d self, op: Op, args: &[Term<'d>], ty: Type) -> Result<Term<'d>, Error> {
-        let is_vast = |dim: &Dim| {
-            dim.names().count() > 64
-                || dim
-                    .as_whole()
-                    .is_some_and(|size| !(0..=1 << 40).contains(&size))
-        };
-        if ty.rank() > Type::MAX_RANK || ty.shape.iter().any(is_vast) {
-            return Err(Error::new(format!(
-                "no tensor can have the shape {}",
-                Dim::list(&ty.shape)
-            )));
+        super::check_shape(&ty.shape)?;
+        if self.net.borrow().nodes.len() >= MAX_NODES {
+            return Err(Error::new(
+                "the model comes to more than the limit of 2^23 primitive ops",
+            ));
         }
         if let Some(array) = self.folded(&op, args, &ty) {
             let folded = self.constant(array, ty.dtype);
@@ -172,7 +178,9 @@ impl Draft {
             !is_open && fixed(&ty.shape).is_some() && args.iter().all(|&arg| net[arg].is_known);
         let is_weight = is_known
             && args.iter().all(|&arg| net[arg].is_weight)
-            && net.keeps_weights(&op, &args, &ty);
+            && net.keeps_weights(&op, &args, &ty)
+            && (args.is_empty()
+                || fixed(&ty.shape).is_some_and(|it| self.allowance.covers(count(&it))));
         net.nodes.push(Node {
             op,
             args,
@@ -267,19 +275,29 @@ impl<'d> Term<'d> {
         self.draft.net.borrow().splat(self.id)
     }
 
-    /// The elements, if they are known.
+    /// The elements, if they are known and the allowance covers the work.
     pub fn value(self) -> Result<Option<Array>, Error> {
         if !self.is_known() {
             return Ok(None);
         }
         let mut values = self.draft.values.borrow_mut();
-        let value = self.draft.net.borrow().value(self.id, &values)?;
+        let net = self.draft.net.borrow();
+        if !self.draft.allowance.spend(net.work_for(self.id, &values)) {
+            return Ok(None);
+        }
+        let value = net.value(self.id, &values)?;
         values.insert(self.id, value.clone());
         Ok(Some(value))
     }
 
     /// The elements as sizes, each where it is known, if the tensor is known or small.
     pub fn elements(self) -> Result<Option<Vec<Option<Dim>>>, Error> {
+        if fixed(&self.shape()).is_some_and(|shape| count(&shape) > MAX_LIST) {
+            return Err(Error::new(format!(
+                "{} is longer than the limit of {MAX_LIST} for a list of sizes or axes",
+                self.ty()
+            )));
+        }
         if let Some(array) = self.value()? {
             return Ok(Some(
                 array

@@ -1,13 +1,18 @@
 //! What each primitive means: real arithmetic, for which `f64` stands.
 
+use super::draft::MAX_TABLE;
 use super::{Array, Id, Library, Net, Op, count, kernels};
 use actlow_ir::{DType, Error, Func, reference};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 
 impl Net {
-    /// Computes a known value, from those `at_hand` or else from the start.
-    pub(super) fn value(&self, id: Id, at_hand: &FxHashMap<Id, Array>) -> Result<Array, Error> {
+    /// The nodes between those `at_hand` and a value, and how often each value is read.
+    fn needed(
+        &self,
+        id: Id,
+        at_hand: &FxHashMap<Id, Array>,
+    ) -> (BTreeSet<Id>, FxHashMap<Id, usize>) {
         let (mut pending, mut needed) = (vec![id], BTreeSet::new());
         let mut uses = FxHashMap::<Id, usize>::default();
         while let Some(next) = pending.pop() {
@@ -16,6 +21,12 @@ impl Net {
                 pending.extend(&self[next].args);
             }
         }
+        (needed, uses)
+    }
+
+    /// Computes a known value, from those `at_hand` or else from the start.
+    pub(super) fn value(&self, id: Id, at_hand: &FxHashMap<Id, Array>) -> Result<Array, Error> {
+        let (needed, mut uses) = self.needed(id, at_hand);
         let mut made = FxHashMap::<Id, Array>::default();
         let mut take = |made: &mut FxHashMap<Id, Array>, id: Id| {
             let array = at_hand.get(&id).unwrap_or_else(|| &made[&id]).clone();
@@ -33,6 +44,62 @@ impl Net {
             made.insert(next, self.apply(next, &args)?);
         }
         Ok(take(&mut made, id))
+    }
+
+    /// About the number of elements that a whole run touches.
+    pub fn work(&self) -> usize {
+        self.work_of(self.live())
+    }
+
+    /// The same for [`Net::value`].
+    pub(super) fn work_for(&self, id: Id, at_hand: &FxHashMap<Id, Array>) -> usize {
+        self.work_of(self.needed(id, at_hand).0)
+    }
+
+    fn work_of(&self, nodes: impl IntoIterator<Item = Id>) -> usize {
+        let elements = |id: Id| self.fixed_shape(id).map_or(0, |shape| count(&shape));
+        let work = |id: Id| match (&self[id].op, &self[id].args[..]) {
+            (Op::Const(_) | Op::Reshape, _) => 0,
+            (Op::MatMul { .. }, &[left, _]) => {
+                let depth = self[left].ty.shape.last().and_then(super::size);
+                elements(id).saturating_mul(depth.unwrap_or(0).max(1))
+            }
+            (_, args) => args
+                .iter()
+                .map(|&arg| elements(arg))
+                .fold(elements(id), usize::max),
+        };
+        nodes.into_iter().map(work).fold(0, usize::saturating_add)
+    }
+
+    /// Refuses a run in which some tensor is too large, before any is computed.
+    pub(crate) fn check_sizes(&self) -> Result<(), Error> {
+        let check = |id: Id| self.check_size(id).map_err(|error| self.blame(id, error));
+        self.live().into_iter().try_for_each(check)
+    }
+
+    fn check_size(&self, id: Id) -> Result<(), Error> {
+        let node = &self[id];
+        let elements = self.fixed_shape(id).map_or(0, |shape| count(&shape));
+        let limit = match node.op {
+            Op::Const(_) | Op::Input(..) | Op::Reshape | Op::Unknown => return Ok(()),
+            Op::Cast if node.ty.dtype.is_float() => return Ok(()),
+            Op::Within(_) if elements > MAX_TABLE => {
+                return Err(Error::new(format!(
+                    "it makes an axis of {elements} elements, past the limit of 2^{}",
+                    MAX_TABLE.ilog2()
+                )));
+            }
+            _ => reference::MAX_ELEMENTS,
+        };
+        match elements <= limit {
+            true => Ok(()),
+            false => Err(Error::new(format!(
+                "{} has more than the limit of 2^{} elements",
+                node.ty,
+                limit.ilog2()
+            ))),
+        }
     }
 
     /// Computes one node from its operands.
@@ -56,14 +123,8 @@ impl Net {
             Op::Const(array) | Op::Input(_, Some(array)) => return Ok(array.clone()),
             Op::Reshape => return Ok(args[0].reshaped(shape)),
             Op::Cast if dtype.is_float() => return Ok(args[0].clone()),
-            _ if count(&shape) > reference::MAX_ELEMENTS => {
-                return Err(Error::new(format!(
-                    "{} has more than the limit of 2^27 elements",
-                    node.ty
-                )));
-            }
             _ if count(&shape) == 0 => return Ok(Array::new(shape, Vec::new())),
-            _ => {}
+            _ => self.check_size(id)?,
         }
         let mut values = match &node.op {
             Op::Iota => (0..shape[0]).map(|position| position as f64).collect(),

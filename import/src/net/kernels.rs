@@ -36,6 +36,9 @@ fn strided(values: &[f64], shape: &[usize], strides: &[usize]) -> Vec<f64> {
     let (Some((&size, outer)), Some(&stride)) = (shape.split_last(), strides.last()) else {
         return values.to_vec();
     };
+    if shape.contains(&0) {
+        return Vec::new();
+    }
     let mut result = Vec::with_capacity(count(shape));
     for start in offsets(outer, strides) {
         result.extend((0..size).map(|step| values[start + step * stride]));

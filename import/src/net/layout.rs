@@ -81,9 +81,8 @@ impl<'d> Term<'d> {
         if self.shape() == shape {
             return Ok(self);
         }
-        if shape.len() > Type::MAX_RANK
-            || clash(&Dim::product(&self.shape()), &Dim::product(&shape))
-        {
+        super::check_shape(&shape)?;
+        if clash(&Dim::product(&self.shape()), &Dim::product(&shape)) {
             return Err(Error::new(format!(
                 "{} cannot take the shape {}",
                 self.ty(),
@@ -95,6 +94,7 @@ impl<'d> Term<'d> {
 
     /// The size that, with `others`, holds as many elements as the tensor.
     pub fn remaining(self, others: &[Dim]) -> Result<Dim, Error> {
+        super::check_shape(others)?;
         let (total, known) = (Dim::product(&self.shape()), Dim::product(others));
         let size = self.draft.symbols().quotient(&total, &known);
         match size {
@@ -226,6 +226,7 @@ impl<'d> Term<'d> {
 
     /// The slices along `axis` that `indices` lists.
     pub fn gather(self, axis: usize, indices: Self) -> Result<Self, Error> {
+        self.axis(axis as i64)?;
         let mut shape = self.shape();
         shape.splice(axis..=axis, indices.shape());
         self.moved(Op::Gather(axis), &[indices], shape)

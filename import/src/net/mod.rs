@@ -3,6 +3,7 @@
 //! A reader defines each of its format's operators once, over these primitives and the builder's
 //! named ops. Shapes, values and ranges are then worked out for the primitives alone.
 
+mod allowance;
 mod array;
 mod bounds;
 mod draft;
@@ -290,6 +291,23 @@ pub(crate) fn size(dim: &Dim) -> Option<usize> {
 
 fn fixed(shape: &[Dim]) -> Option<Vec<usize>> {
     shape.iter().map(size).collect()
+}
+
+/// Refuses a shape past the limits, before any arithmetic on its sizes.
+pub(crate) fn check_shape(shape: &[Dim]) -> Result<(), Error> {
+    Dim::check_shape(shape)?;
+    let largest = |dim: &Dim| dim.terms().map(|(factor, _)| factor.unsigned_abs()).max();
+    let elements = shape
+        .iter()
+        .filter_map(largest)
+        .fold(1, u64::saturating_mul);
+    let cause = match shape.iter().filter_map(Dim::as_whole).min() {
+        Some(..0) => "has a negative size",
+        _ if elements > 1 << 48 => "has more than the limit of 2^48 elements",
+        _ => return Ok(()),
+    };
+    let shape = Dim::list(shape);
+    Err(Error::new(format!("the shape {shape} {cause}")))
 }
 
 /// The number of elements in a shape, short of overflow.

@@ -9,12 +9,12 @@ impl Function {
     }
 
     /// The body, on the operands and attributes of `call`, with its other names made unique.
-    pub fn inlined(&self, call: &Node) -> Vec<Node> {
+    pub fn inlined<'a>(&'a self, call: &'a Node) -> impl Iterator<Item = Node> {
         let inliner = Inliner {
             function: self,
             call,
         };
-        self.node.iter().map(|node| inliner.node(node)).collect()
+        self.node.iter().map(move |node| inliner.node(node))
     }
 }
 
@@ -31,11 +31,13 @@ impl Inliner<'_> {
         }
         let output =
             position(&self.function.output).and_then(|output| self.call.output.get(output));
-        // A node's name may repeat, but the name of its output may not.
+        // A node's name may repeat, but the name of its output may not. A function's last call has
+        // that same output, so the function is named too.
+        let function = [text(&self.function.name), text(&self.function.overload)].concat();
         let unique = self.call.output.iter().find(|name| !name.is_empty());
         match (output.filter(|output| !output.is_empty()), unique) {
             (Some(output), _) => output.clone(),
-            (None, Some(unique)) if !name.is_empty() => format!("{unique}/{name}"),
+            (None, Some(unique)) if !name.is_empty() => format!("{unique}/{function}/{name}"),
             _ => name.into(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod assumptions;
 mod call;
+mod functions;
 mod inline;
 mod inputs;
 mod mend;
@@ -19,7 +20,8 @@ use crate::net::Net;
 use actlow_ir::{Error, Interval, Tensor};
 use bytes::Bytes;
 use prost::Message;
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::path::{Component::CurDir, Path};
 
 /// A well-formed model, and the promises on its inputs. A clone shares the weights.
 #[derive(Clone, Debug)]
@@ -42,6 +44,7 @@ impl Model {
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::new(format!("it is truncated, or is not an ONNX model: {cause}"))
         };
+        wire::check_footprint::<proto::Model>(&bytes)?;
         let proto = proto::Model::decode(Bytes::from(bytes)).map_err(|error| damaged(&error))?;
         let graph = proto
             .graph
@@ -55,11 +58,18 @@ impl Model {
         for node in proto.functions.iter().flat_map(|function| &function.node) {
             node.tensors(&mut |tensor| tensors.push(tensor));
         }
-        let mut files = tensor::Files::new();
+        let (mut files, mut loaded) = (tensor::Files::new(), BTreeMap::new());
         for tensor in tensors {
             let location = tensor.location().map_err(|error| tensor.blame(error))?;
             if let Some(location) = location.filter(|&location| !files.contains_key(location)) {
-                files.insert(location.into(), load(location)?.into());
+                // `w` and `./w` are one file.
+                let parts = Path::new(location).components();
+                let contents = match loaded.entry(Vec::from_iter(parts.filter(|it| *it != CurDir)))
+                {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(Bytes::from(load(location)?)),
+                };
+                files.insert(location.into(), contents.clone());
             }
             tensor.array(&files).map_err(|error| tensor.blame(error))?;
         }
@@ -94,7 +104,9 @@ impl Model {
     #[doc(hidden)]
     pub fn net_on(&self, inputs: &[Tensor]) -> Result<Net, Error> {
         self.bind(inputs)?;
-        Ok(translate::net(self, Some(inputs))?.0)
+        let (net, _) = translate::net(self, Some(inputs))?;
+        net.check_sizes()?;
+        Ok(net)
     }
 
     fn graph(&self) -> &proto::Graph {

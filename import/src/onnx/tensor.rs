@@ -79,6 +79,7 @@ impl Tensor {
         let shape: Result<Vec<usize>, _> = self.dims.iter().map(|&size| size.try_into()).collect();
         let shape = shape
             .map_err(|_| Error::new(format!("its shape {:?} has a negative size", self.dims)))?;
+        crate::net::check_shape(&Vec::from_iter(self.dims.iter().map(|&size| size.into())))?;
         let Some(format) = self.format() else {
             return Ok(None);
         };

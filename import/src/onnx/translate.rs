@@ -1,6 +1,7 @@
 //! Walks a model's nodes, through its local functions and branches, and builds its net.
 
 use super::call::{Call, Operand};
+use super::functions::Functions;
 use super::mend::{Body, Place};
 use super::proto::{self, Graph, Node, Opset, ValueInfo, domain, text};
 use super::{Model, ops, order};
@@ -8,23 +9,23 @@ use crate::net::{Draft, Format, Net, Op, Port, Site, Symbols, Term};
 use actlow_ir::{DType, Dim, Error, Tensor, Type};
 use rustc_hash::FxHashMap;
 
-/// The most nodes of a model whose functions are written out, and the deepest that they nest.
-const MOST_NODES: usize = 1 << 20;
-const MOST_DEPTH: usize = 64;
-
 /// The net, and the place of each of its sites that is a node.
 pub(super) fn net(
     model: &Model,
     data: Option<&[Tensor]>,
 ) -> Result<(Net, Vec<Option<Place>>), Error> {
     let (draft, graph) = (Draft::default(), model.graph());
+    if data.is_some() {
+        // A run computes every value anyway.
+        draft.allowance.grant(usize::MAX);
+    }
     let mut walk = Walk {
         model,
         draft: &draft,
         tensors: FxHashMap::default(),
         declared: FxHashMap::default(),
         has_guessed: false,
-        visited: 0,
+        functions: Functions::of(&model.proto)?,
         body: Body::new(),
         places: Vec::new(),
     };
@@ -70,7 +71,7 @@ struct Walk<'d> {
     declared: FxHashMap<String, ValueInfo>,
     /// Whether some type has been guessed, after which a mismatch may not be the model's fault.
     has_guessed: bool,
-    visited: usize,
+    functions: Functions<'d>,
     body: Body,
     places: Vec<Option<Place>>,
 }
@@ -201,34 +202,18 @@ impl<'d> Walk<'d> {
     }
 
     fn nodes(&mut self, nodes: &[Node], scope: Scope<'_>) -> Result<(), Error> {
-        self.visited += nodes.len();
-        if scope.depth > MOST_DEPTH {
-            return Err(Error::new(format!(
-                "the model's functions call themselves, or nest more than {MOST_DEPTH} deep"
-            )));
-        }
-        if self.visited > MOST_NODES {
-            return Err(Error::new(
-                "the model has more than the limit of 2^20 nodes",
-            ));
-        }
-        let (inner, model) = (
-            Scope {
-                depth: scope.depth + 1,
-                ..scope
-            },
-            self.model,
-        );
+        let inner = Scope {
+            depth: scope.depth + 1,
+            ..scope
+        };
         for position in order::sorted(nodes)? {
             let node = &nodes[position];
-            match model.function(node) {
-                Some(function) => self.nodes(
-                    &function.inlined(node),
-                    Scope {
-                        opsets: &function.opset_import,
-                        ..inner
-                    },
-                )?,
+            match self.functions.called_by(node) {
+                Some(function) => {
+                    let body = self.functions.write_out(function, node, inner.depth)?;
+                    let opsets = &function.opset_import;
+                    self.nodes(&body, Scope { opsets, ..inner })?
+                }
                 None => self.node(node, inner)?,
             }
         }

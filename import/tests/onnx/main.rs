@@ -1,5 +1,6 @@
 //! Reading ONNX files, and computing them on the reference.
 
+mod limits;
 mod reading;
 mod writer;
 
@@ -11,6 +12,12 @@ fn read(text: &str) -> Result<Model, Error> {
     Model::read(writer::model(text), |path| {
         Err(Error::new(format!("no file {path}")))
     })
+}
+
+#[track_caller]
+fn assert_refused(text: &str, cause: &str) {
+    let error = read(text).and_then(|model| model.net()).unwrap_err();
+    assert!(error.message.contains(cause), "{error}");
 }
 
 fn numbers<T: std::str::FromStr<Err: std::fmt::Debug>>(words: &[&str]) -> Vec<T> {

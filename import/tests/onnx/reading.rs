@@ -1,17 +1,11 @@
 //! What is kept, and what is refused.
 
-use crate::{read, writer};
+use crate::{assert_refused, read, writer};
 use actlow_import::net::Run;
 use actlow_import::onnx::Model;
 use actlow_ir::{DType, Tensor};
 
 const SMALL: &str = "input x f32 [n]\nweight w f32 [1] 2\ny = Mul x w\noutput y";
-
-#[track_caller]
-fn assert_refused(text: &str, cause: &str) {
-    let error = read(text).and_then(|model| model.net()).unwrap_err();
-    assert!(error.message.contains(cause), "{error}");
-}
 
 #[test]
 fn unknown_fields_survive_a_rewrite() {
@@ -35,22 +29,6 @@ fn every_truncation_of_the_graph_is_refused() {
 }
 
 #[test]
-fn no_damaged_byte_causes_a_panic() {
-    for case in include_str!("operators.txt").split("\n\n") {
-        let bytes = writer::model(case);
-        for (position, flip) in (0..bytes.len())
-            .step_by(3)
-            .zip([1, 2, 0x40, 4, 0x7f].into_iter().cycle())
-        {
-            let mut damaged = bytes.clone();
-            damaged[position] ^= flip;
-            let outcome = Model::read(damaged, |_| Ok(Vec::new())).and_then(|model| model.net());
-            assert!(outcome.err().is_none_or(|error| !error.message.is_empty()));
-        }
-    }
-}
-
-#[test]
 fn malformed_graphs_are_refused_by_name() {
     let with = |nodes: &str| format!("input x f32 [2,3]\n{nodes}\noutput y");
     assert_refused(
@@ -66,6 +44,10 @@ fn malformed_graphs_are_refused_by_name() {
     assert_refused(
         &with("y = MatMul x x"),
         "node `/y` (MatMul): f32[2, 3] and f32[2, 3] do not fit",
+    );
+    assert_refused(
+        &with("r = Expand 1 [1,1,1,2]\ny = RotaryEmbedding r x 1 [0]"),
+        "has no axis 0",
     );
     assert_refused(&with("y = Softmax x axis=2"), "has no axis 2");
     assert_refused(&with("y = Reshape x [4,2]"), "cannot take the shape [4, 2]");

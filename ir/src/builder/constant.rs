@@ -31,7 +31,8 @@ impl Value<'_> {
             let exact = dim
                 .terms()
                 .all(|(factor, _)| factor.unsigned_abs() < i64::MAX as u64);
-            (exact && dim.terms().count() <= MAX_TERMS).then_some(dim)
+            let is_short = dim.terms().count() <= MAX_TERMS && dim.degree() <= Dim::MAX_DEGREE;
+            (exact && is_short).then_some(dim)
         })
     }
 

@@ -61,6 +61,7 @@ impl Value<'_> {
             if ty.shape == shape {
                 return Ok(self);
             }
+            Dim::check_shape(shape)?;
             let (before, after) = (Dim::product(&ty.shape), Dim::product(shape));
             if before != after {
                 return Err(Error::new(format!(

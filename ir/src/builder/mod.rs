@@ -5,6 +5,7 @@ mod constant;
 mod elementwise;
 mod indexed;
 mod layout;
+mod limits;
 mod random;
 mod reduce;
 mod value;
@@ -31,14 +32,13 @@ pub struct Builder {
     known: RefCell<FxHashMap<Key, NodeId>>,
     origin: Cell<Origin>,
     error: RefCell<Option<Error>>,
+    /// The nodes that its gradients span.
+    differentiated: Cell<usize>,
 }
 
 type Key = (Op, SmallVec<[NodeId; 3]>, Type);
 
 impl Builder {
-    /// The most elements that the fixed sizes of one tensor may multiply to.
-    const MAX_ELEMENTS: u64 = 1 << 48;
-
     /// Stands for every value built after a mistake.
     const POISON: NodeId = NodeId(u32::MAX);
 
@@ -102,6 +102,7 @@ impl Builder {
                 return Err(Error::new("no target has f64").with_help("declare the input as f32"));
             }
             let index = self.graph.borrow().inputs.len();
+            Self::check_ports(index, "inputs")?;
             let value = self.push(Op::Input(index), &[], ty.clone())?;
             let mut graph = self.graph.borrow_mut();
             for dim in ty.shape.iter().flat_map(Dim::names) {
@@ -138,6 +139,9 @@ impl Builder {
         let value = value.into_value(self).concrete();
         self.name(name, value);
         let mut graph = self.graph.borrow_mut();
+        if let Err(error) = Self::check_ports(graph.outputs.len(), "outputs") {
+            return self.record(error);
+        }
         if graph.outputs.iter().any(|output| output.name == name) {
             self.record(Error::new(format!("there is already an output `{name}`")));
         }
@@ -281,7 +285,7 @@ impl Builder {
             return Ok(Value::new(self, id));
         }
         let (op, args, ty) = key.clone();
-        Self::check_limits(&ty)?;
+        self.check_node(&ty)?;
         let mut graph = self.graph.borrow_mut();
         let id = NodeId(graph.nodes.len() as u32);
         graph.nodes.push(Node {
@@ -292,40 +296,5 @@ impl Builder {
         });
         self.known.borrow_mut().insert(key, id);
         Ok(Value::new(self, id))
-    }
-
-    fn check_limits(ty: &Type) -> Result<(), Error> {
-        if ty.rank() > Type::MAX_RANK {
-            return Err(Error::new(format!(
-                "{} axes are more than the limit of {}",
-                ty.rank(),
-                Type::MAX_RANK
-            )));
-        }
-        if let Some(dim) = ty
-            .shape
-            .iter()
-            .find(|dim| dim.terms().all(|(factor, _)| factor < 0) && dim.terms().next().is_some())
-        {
-            return Err(Error::new(format!("the size {dim} is negative")));
-        }
-        let largest_factor = |dim: &Dim| {
-            dim.terms()
-                .map(|(factor, _)| factor.unsigned_abs())
-                .max()
-                .unwrap_or(1)
-        };
-        if ty
-            .shape
-            .iter()
-            .map(largest_factor)
-            .fold(1, u64::saturating_mul)
-            > Self::MAX_ELEMENTS
-        {
-            return Err(Error::new(format!(
-                "{ty} has more than the limit of 2^48 elements"
-            )));
-        }
-        Ok(())
     }
 }

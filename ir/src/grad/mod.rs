@@ -70,6 +70,8 @@ pub(crate) fn gradient<'b>(
             )));
         }
     }
+    y.builder()
+        .differentiate(y.id().index().saturating_sub(x.id().index()))?;
     Ok(literal::gradient(&Tape::new(y, x), seed).watch())
 }
 

@@ -52,6 +52,9 @@ fn interpolate<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
         if stretch.from == stretch.to {
             continue;
         }
+        if stretch.from.as_whole() == Some(0) {
+            return Err(a.misused(format!("cannot fill axis {axis} from an empty one")));
+        }
         let source = match mode {
             "nearest" => stretch.of_starts(x),
             "nearest-exact" => stretch.of_centres(x, false),
@@ -164,7 +167,13 @@ impl Stretch {
         let reach = 2.0 * (most(&self.to) * most(over)).max(most(&self.from) * most(under));
         let is_short = reach <= Source::SHORT;
         let dtype = if is_short { DType::I32 } else { DType::I64 };
-        let whole = |size: &Dim| builder.size(size, dtype);
+        // `n - 1` is no size where an axis is empty at launch, so it is computed from one.
+        let whole = |size: &Dim| match size.terms().next() {
+            Some((constant @ ..0, [])) if size.as_whole().is_none() => {
+                builder.size(&(size - &Dim::fixed(constant)), dtype) + constant as f64
+            }
+            _ => builder.size(size, dtype),
+        };
         let under = match under.as_whole() {
             Some(fixed) => whole(&Dim::fixed(fixed.max(1))),
             None => whole(under).maximum(1.0),

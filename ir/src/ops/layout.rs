@@ -56,6 +56,7 @@ const fn whole(name: &'static str) -> Parameter {
 
 fn reshape<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
     let (ty, mut shape) = (a.x().ty(), a.dims("shape"));
+    Dim::check_shape(&shape)?;
     let is_open = |dim: &Dim| dim.as_whole() == Some(-1);
     if shape.iter().filter(|dim| is_open(dim)).count() > 1 {
         return Err(Error::new("only one size in a shape can be -1"));

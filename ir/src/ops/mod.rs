@@ -19,9 +19,11 @@ mod positions;
 mod reductions;
 mod rows;
 mod samplers;
+mod unknown;
 
 pub(crate) use arguments::Arguments;
 pub(crate) use parameter::{Kind, Parameter};
+pub(crate) use unknown::synonym;
 
 use crate::{Error, Func, Value};
 
@@ -65,23 +67,6 @@ const fn formula(name: &'static str, parameters: &'static [Parameter], build: Bu
     }
 }
 
-/// What other libraries call our ops, where the spelling is no guide.
-const KNOWN_AS: &[(&str, &str)] = &[
-    ("amax", "max"),
-    ("amin", "min"),
-    ("bmm", "matmul"),
-    ("cat", "concat"),
-    ("clip", "clamp"),
-    ("concatenate", "concat"),
-    ("ln", "log"),
-    ("mm", "matmul"),
-    ("permute", "transpose"),
-    ("scaled_dot_product_attention", "attention"),
-    ("select", "where"),
-    ("swish", "silu"),
-    ("variance", "var"),
-];
-
 impl Definition {
     /// Every op.
     pub fn all() -> impl Iterator<Item = Self> {
@@ -109,7 +94,7 @@ impl Definition {
     pub fn named(name: &str) -> Result<Self, Error> {
         Self::all()
             .find(|op| op.name == name)
-            .ok_or_else(|| unknown(name))
+            .ok_or_else(|| unknown::error(name))
     }
 
     /// The position of the parameter that `keyword` names.
@@ -137,12 +122,4 @@ impl Definition {
         Error::new(format!("`{}` {complaint}", self.name))
             .with_help(format!("the form is `{}`", self.signature()))
     }
-}
-
-fn unknown(name: &str) -> Error {
-    let ours = KNOWN_AS.iter().find(|(theirs, _)| *theirs == name);
-    Error::new(format!("unknown op `{name}`")).suggesting(
-        ours.map_or(name, |(_, ours)| ours),
-        Definition::all().map(|op| op.name),
-    )
 }

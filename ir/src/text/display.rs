@@ -1,6 +1,6 @@
 //! The canonical text of a syntax tree: one line a statement, and no needless parentheses.
 
-use super::syntax::{CallArgument, Expr, ExprKind, Precedence, StatementKind};
+use super::syntax::{CallArgument, Expr, ExprKind, Precedence, StatementKind, SuffixKind};
 use crate::Func;
 use std::fmt::{self, Display, Formatter};
 
@@ -61,6 +61,19 @@ impl Display for Expr {
                     write!(f, " {} ", link.operator.symbol)?;
                     link.operand
                         .write_operand(f, |inner| inner < own.of_right_operand())
+                })
+            }
+            ExprKind::Suffixed(first, suffixes) => {
+                match first.kind {
+                    ExprKind::Number(_) => write!(f, "({first})")?,
+                    _ => first.write_operand(f, |_| true)?,
+                }
+                suffixes.iter().try_for_each(|suffix| match &suffix.kind {
+                    SuffixKind::Attribute(name) => write!(f, ".{name}"),
+                    SuffixKind::Call(name, arguments) => {
+                        write!(f, ".{name}({})", Commas(arguments))
+                    }
+                    SuffixKind::Item(index) => write!(f, "[{index}]"),
                 })
             }
         }

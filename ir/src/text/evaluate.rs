@@ -9,6 +9,9 @@ use crate::{Argument, Builder, DType, Dim, Error, Func, Graph, NodeId, Number, S
 use rustc_hash::FxHashSet;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// The most items in a list. Each use of a name that is bound to one copies it.
+const MAX_ITEMS: usize = 1024;
+
 /// For each name that a statement binds, its node if it is a tensor.
 pub(super) type Bound = Vec<Option<NodeId>>;
 
@@ -36,8 +39,8 @@ pub(super) fn graph(statements: &[Statement]) -> Result<(Graph, Vec<Bound>), Err
     Ok((builder.finish()?, values))
 }
 
-struct Scope<'b, 's> {
-    builder: &'b Builder,
+pub(super) struct Scope<'b, 's> {
+    pub builder: &'b Builder,
     names: BTreeMap<&'s str, Argument<'b>>,
     /// The dimensions of the inputs so far.
     dims: BTreeSet<String>,
@@ -96,7 +99,13 @@ impl<'b, 's> Scope<'b, 's> {
                 names,
                 value,
             } => {
-                let results = unpacked(self.expression(value, Context::Value)?, names.len());
+                let result = match &value.kind {
+                    ExprKind::Suffixed(first, suffixes) if names.len() > 1 => {
+                        self.suffixed(first, suffixes, value.span, true)
+                    }
+                    _ => self.value(value),
+                };
+                let results = unpacked(result?, names.len());
                 for (name, result) in names.iter().zip(results.map_err(|it| it.at(value.span))?) {
                     let result = self.watched(name, result);
                     if *output {
@@ -156,6 +165,14 @@ impl<'b, 's> Scope<'b, 's> {
         Ok(())
     }
 
+    pub fn is_bound(&self, name: &str) -> bool {
+        self.names.contains_key(name)
+    }
+
+    pub fn value(&self, expr: &Expr) -> Result<Argument<'b>, Error> {
+        self.expression(expr, Context::Value)
+    }
+
     fn expression(&self, expr: &Expr, context: Context) -> Result<Argument<'b>, Error> {
         self.builder.at(expr.span);
         let result = match &expr.kind {
@@ -168,17 +185,27 @@ impl<'b, 's> Scope<'b, 's> {
                 .lookup(name, context)
                 .ok_or_else(|| self.unknown(name).at(expr.span))?,
             ExprKind::Text(text) => text.as_str().into(),
+            ExprKind::List(items) if items.len() > MAX_ITEMS => {
+                let message = format!("this list is longer than the limit of {MAX_ITEMS} items");
+                return Err(Error::new(message).at(expr.span));
+            }
             ExprKind::List(items) => items
                 .iter()
                 .map(|item| self.item(item, context))
                 .collect::<Result<_, _>>()?,
+            ExprKind::Call(name, arguments) if name.text == "float" => {
+                self.float(arguments, expr.span)?
+            }
             ExprKind::Call(name, arguments) => self.call(name, arguments, expr.span)?,
+            ExprKind::Suffixed(first, suffixes) => {
+                self.suffixed(first, suffixes, expr.span, false)?
+            }
             ExprKind::Unary(func, operand) => {
                 let operand = self.tensor(operand, context)?;
                 self.builder.at(expr.span);
                 operand.map(*func).into()
             }
-            ExprKind::Chain(first, links) => self.chain(first, links, expr.span, context)?.into(),
+            ExprKind::Chain(..) => self.chains(expr, context)?.into(),
         };
         self.builder.status()?;
         Ok(result)
@@ -191,26 +218,34 @@ impl<'b, 's> Scope<'b, 's> {
         }
     }
 
+    /// A chain whose first operand may be a chain too. No bracket limits that nesting, so it loops.
+    fn chains(&self, mut first: &Expr, context: Context) -> Result<Value<'b>, Error> {
+        let mut chains = Vec::new();
+        while let ExprKind::Chain(inner, links) = &first.kind {
+            chains.push((&**inner, links, first.span));
+            first = inner;
+        }
+        let mut result = self.tensor(first, context);
+        for (first, links, span) in chains.into_iter().rev() {
+            result = result
+                .map_err(|error| regrouped(error, first, links))
+                .and_then(|left| self.chain(left, links, span, context));
+        }
+        result
+    }
+
     fn chain(
         &self,
-        first: &Expr,
+        mut left: Value<'b>,
         links: &[Link],
         span: Span,
         context: Context,
     ) -> Result<Value<'b>, Error> {
         let compares = links[0].operator.precedence == Precedence::Comparison;
-        let operand = |expr: &Expr| {
-            match (self.tensor(expr, context), &expr.kind) {
-            (Err(error), ExprKind::Chain(_, inner)) if compares && is_misgrouped(&error, expr, inner) => {
-                Err(error.with_help("`&` and `|` bind tighter than a comparison, as in Python: write `(a < b) & (c < d)`"))
-            }
-            (result, _) => result,
-        }
-        };
-        let mut left = operand(first)?;
         let mut all_hold = None;
         for link in links {
-            let right = operand(&link.operand)?;
+            let right = (self.tensor(&link.operand, context))
+                .map_err(|error| regrouped(error, &link.operand, links))?;
             self.builder.at(Span {
                 end: link.end,
                 ..span
@@ -230,6 +265,7 @@ impl<'b, 's> Scope<'b, 's> {
                 left = right;
             }
         }
+        self.builder.status()?;
         Ok(all_hold.unwrap_or(left))
     }
 
@@ -397,13 +433,23 @@ fn check_input_dims(graph: &Graph) -> Result<(), Error> {
     Ok(())
 }
 
-/// Whether `error` is that of an `&` or `|` which took the operands of the comparisons beside it.
-fn is_misgrouped(error: &Error, chain: &Expr, links: &[Link]) -> bool {
-    let link = &links[0];
-    matches!(link.operator.func, Func::And | Func::Or)
+/// Adds a hint if `error` is that of an `&` or `|` which took the operands of the comparisons beside it.
+fn regrouped(error: Error, operand: &Expr, around: &[Link]) -> Error {
+    let ExprKind::Chain(_, links) = &operand.kind else {
+        return error;
+    };
+    let Link { operator, end, .. } = links[0];
+    let is_misgrouped = around[0].operator.precedence == Precedence::Comparison
+        && matches!(operator.func, Func::And | Func::Or)
         && error.origin.span
             == Some(Span {
-                end: link.end,
-                ..chain.span
-            })
+                end,
+                ..operand.span
+            });
+    match is_misgrouped {
+        true => error.with_help(
+            "`&` and `|` bind tighter than a comparison, as in Python: write `(a < b) & (c < d)`",
+        ),
+        false => error,
+    }
 }

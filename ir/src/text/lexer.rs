@@ -27,11 +27,17 @@ const SYMBOLS: [&str; 33] = [
     "=", ":", ",", "(", ")", "[", "]", "^", "%", "@", "!", ".", ";", "?", "{", "}",
 ];
 
+/// The most bytes in a file.
+const MAX_BYTES: usize = 8 << 20;
+
 /// The most characters in a number. Exact arithmetic on longer ones is slow.
 const MAX_DIGITS: usize = 1100;
 
 /// The tokens of `source`, less its comments, ending with [`Kind::End`].
 pub(super) fn tokens(source: &str) -> Result<Vec<Token<'_>>, Error> {
+    if source.len() > MAX_BYTES {
+        return Err(Error::new("the text is larger than the limit of 8 MiB"));
+    }
     let mut tokens = Vec::new();
     let mut depth = 0_usize;
     let mut start = 0;
@@ -78,7 +84,9 @@ fn measure(first: char, rest: &str) -> Result<(Option<Kind>, usize), (Error, usi
         '\n' | '\r' => (Some(Kind::Newline), 1),
         '#' => (None, line().len()),
         '\\' if line().trim_end() == "\\" => {
-            (None, rest.find('\n').map_or(rest.len(), |end| end + 1))
+            let after = &rest[line().len()..];
+            let ending = if after.starts_with("\r\n") { 2 } else { 1 };
+            (None, line().len() + ending.min(after.len()))
         }
         '"' | '\'' => match rest[1..]
             .find([first, '\n', '\r'])
@@ -111,6 +119,11 @@ pub(super) fn continues_name(c: char) -> bool {
 /// The exact value of a number token.
 pub(super) fn number(text: &str) -> Option<Number> {
     Number::parse(&text.replace('_', ""))
+}
+
+/// Whether `text` is one number, within the limits.
+pub(super) fn is_number(text: &str) -> bool {
+    number_length(text).is_ok_and(|length| length == text.len())
 }
 
 fn number_length(rest: &str) -> Result<usize, (Error, usize)> {
@@ -153,7 +166,7 @@ fn stray(c: char) -> Error {
         '³' => "** 3",
         '√' => "sqrt(x)",
         '∞' => "inf",
-        '“' | '”' => "\"",
+        '“' | '”' | '‘' | '’' => "\"",
         _ => return error,
     };
     error.with_help(format!("write `{meant}`"))

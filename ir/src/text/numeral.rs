@@ -1,5 +1,6 @@
 //! Spells exact constants.
 
+use super::lexer;
 use super::syntax::Expr;
 use crate::{Func, Number};
 use num_bigint::BigInt;
@@ -15,7 +16,7 @@ pub(super) fn exact(number: &Number) -> Expr {
         Number::Pi => Expr::name("pi"),
         Number::Infinity => Expr::name("inf"),
         Number::NegInfinity => Expr::name("inf").unary(Func::Neg),
-        Number::Ratio(ratio) => match (decimal(&ratio.abs()), binary_exponent(ratio)) {
+        Number::Ratio(ratio) => match (legible(&ratio.abs()), binary_exponent(ratio)) {
             (Some(digits), exponent) if digits.len() <= SHORT || exponent.is_none() => {
                 signed(ratio, Expr::number(digits))
             }
@@ -46,7 +47,21 @@ fn binary_exponent(ratio: &BigRational) -> Option<i64> {
             .trailing_zeros()
             .filter(|&zeros| zeros + 1 == whole.bits())
     };
-    Some(log2(ratio.numer())? as i64 - log2(ratio.denom())? as i64)
+    let exponent = log2(ratio.numer())? as i64 - log2(ratio.denom())? as i64;
+    Number::from(2).power(exponent).map(|_| exponent)
+}
+
+/// The digits of a ratio that is not negative, if they end within the limits on a number.
+fn legible(ratio: &BigRational) -> Option<String> {
+    let most = Number::MAX_EXPONENT;
+    let whole = || {
+        let digits = ratio.is_integer().then(|| ratio.numer().to_string())?;
+        let shortened = digits.strip_suffix(&"0".repeat(most as usize));
+        Some(shortened.map_or(digits.clone(), |start| format!("{start}e{most}")))
+    };
+    decimal(ratio)
+        .filter(|digits| lexer::is_number(digits))
+        .or_else(whole)
 }
 
 /// The digits of a ratio that is not negative, if they end.

@@ -1,8 +1,10 @@
 //! Turns tokens into statements, with Python's precedence.
 
+use super::habits;
 use super::lexer::{self, Kind, Token};
 use super::syntax::{
     CallArgument, Expr, ExprKind, Link, Name, Operator, Precedence, Statement, StatementKind,
+    Suffix, SuffixKind,
 };
 use crate::suggest::listed;
 use crate::{DType, Error, Func, Span};
@@ -22,7 +24,14 @@ pub(super) fn statements(source: &str) -> Result<Vec<Statement>, Error> {
         match parser.peek().kind {
             Kind::End => return Ok(statements),
             Kind::Newline => parser.next += 1,
-            _ => statements.push(parser.statement()?),
+            _ => {
+                let start = [0, 1, 2].map(|ahead| parser.ahead(ahead).text);
+                let hinted = |error: Error| match habits::of_statement(start) {
+                    Some(help) => error.with_help(help),
+                    _ => error,
+                };
+                statements.push(parser.statement().map_err(hinted)?);
+            }
         }
     }
 }
@@ -163,7 +172,7 @@ impl<'s> Parser<'s> {
     fn unary(&mut self) -> Result<Expr, Error> {
         let sign = self.peek();
         if !(self.eat("-") || self.eat("~") || self.eat("+")) {
-            return self.atom();
+            return self.atom().and_then(|atom| self.suffixed(sign.span, atom));
         }
         let operand = self.nested(|parser| parser.binary(Precedence::Unary))?;
         Ok(match sign.text {
@@ -171,6 +180,41 @@ impl<'s> Parser<'s> {
             "~" => self.spanned(sign.span, ExprKind::Unary(Func::Not, Box::new(operand))),
             _ => operand,
         })
+    }
+
+    /// `first`, which began at `start`, and any attributes, methods and subscripts after it.
+    fn suffixed(&mut self, start: Span, first: Expr) -> Result<Expr, Error> {
+        let mut suffixes = Vec::new();
+        while self.sees(".") || self.sees("[") {
+            let kind = if self.eat(".") {
+                let name = self.name()?.text;
+                match self.eat("(") {
+                    true => SuffixKind::Call(name, self.arguments()?),
+                    false => SuffixKind::Attribute(name),
+                }
+            } else {
+                SuffixKind::Item(self.subscript()?)
+            };
+            let end = self.since(start).end;
+            suffixes.push(Suffix { kind, end });
+        }
+        Ok(match suffixes.is_empty() {
+            true => first,
+            false => self.spanned(start, ExprKind::Suffixed(Box::new(first), suffixes)),
+        })
+    }
+
+    /// A whole number in brackets.
+    fn subscript(&mut self) -> Result<i64, Error> {
+        let open = self.expect("[")?;
+        let sign = if self.eat("-") { -1 } else { 1 };
+        match (self.peek().text.parse::<i64>(), self.peek_second().text) {
+            (Ok(index), "]") => {
+                self.next += 2;
+                Ok(sign * index)
+            }
+            _ => Err(habits::subscript().at(open)),
+        }
     }
 
     fn atom(&mut self) -> Result<Expr, Error> {
@@ -298,10 +342,11 @@ impl<'s> Parser<'s> {
     }
 
     fn peek_second(&self) -> Token<'s> {
-        self.tokens
-            .get(self.next + 1)
-            .copied()
-            .unwrap_or(self.peek())
+        self.ahead(1)
+    }
+
+    fn ahead(&self, tokens: usize) -> Token<'s> {
+        self.tokens[(self.next + tokens).min(self.tokens.len() - 1)]
     }
 
     fn sees(&self, text: &str) -> bool {
@@ -352,25 +397,9 @@ impl<'s> Parser<'s> {
             _ => (format!("`{text}`"), span),
         };
         let error = Error::new(format!("expected {wanted}, found {found}")).at(span);
-        match habit_of_another_language(text) {
+        match habits::of_token(text) {
             Some(help) => error.with_help(help),
             None => error,
         }
     }
-}
-
-fn habit_of_another_language(token: &str) -> Option<&'static str> {
-    Some(match token {
-        "^" => "a power is written `x ** y`",
-        "and" | "&&" => "write `(a) & (b)`",
-        "or" | "||" => "write `(a) | (b)`",
-        "not" | "!" => "write `~(a)`",
-        "if" | "?" => "write `where(condition, a, b)`",
-        "//" => "write `floor(a / b)`; a comment begins with `#`",
-        "%" => "write `a - b * floor(a / b)`",
-        "." => "ops are plain functions: write `exp(x)`, not `x.exp()` or `torch.exp(x)`",
-        "[" => "to take a part of a tensor, write `slice(x, axis, start, end)`",
-        ";" => "each statement takes a line of its own, with no `;`",
-        _ => return None,
-    })
 }

@@ -75,6 +75,34 @@ pub(super) enum ExprKind {
     /// Operators of one precedence, applied from the left. A long sum is wide and not deep, so
     /// every walk of the tree can recurse.
     Chain(Box<Expr>, Vec<Link>),
+    /// `torch.exp(x)` or `x.shape[0]`, which is wide in the same way.
+    Suffixed(Box<Expr>, Vec<Suffix>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Suffix {
+    pub kind: SuffixKind,
+    /// The byte after it.
+    pub end: usize,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum SuffixKind {
+    /// `.shape`
+    Attribute(String),
+    /// `.sum(0)`
+    Call(String, Vec<CallArgument>),
+    /// `[-1]`
+    Item(i64),
+}
+
+impl Suffix {
+    pub fn attribute(&self) -> Option<&str> {
+        match &self.kind {
+            SuffixKind::Attribute(name) => Some(name),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -278,6 +306,14 @@ impl Expr {
             ExprKind::Chain(first, links) => {
                 first.visit(see);
                 links.iter().for_each(|link| link.operand.visit(see));
+            }
+            ExprKind::Suffixed(first, suffixes) => {
+                first.visit(see);
+                for suffix in suffixes {
+                    if let SuffixKind::Call(_, arguments) = &suffix.kind {
+                        arguments.iter().for_each(|it| it.value.visit(see));
+                    }
+                }
             }
         }
     }

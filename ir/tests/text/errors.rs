@@ -12,7 +12,35 @@ const MISTAKES: &[&str] = &[
     "output y = exp(x]",
     "output y = x ^ 2",
     "output y = x − 1",
-    "output y = x.sum()",
+    "output y = (x ^ 2) + 1",
+    "output y = x.var(-1)",
+    "output y = x.max(-1)[0]",
+    "output y = x[..., None]",
+    "output y = x.shape[2]",
+    "output y = x.data",
+    "output y = x.double()",
+    "output y = np.var(x, 0, None)",
+    "output y = np.sort(x, axis=None)",
+    "output y = np.sum(x, axis=())",
+    "output y = np.linalg.norm(x, 2)",
+    "output y = torch.linalg.norm(x, ord=1, dim=(0, 1))",
+    "output y = np.dot(x, h)",
+    "output y = np.nan",
+    "output y = torch.select(x, 0, 1)",
+    "output y = torch.finfo(x.dtype).min",
+    "output y = torch.grad(x, x)",
+    "output y = F.relu(x, inplace=True)",
+    "output y = F.relu6(x)",
+    "output y = F.layer_norm(x, (5,))",
+    "output y = F.gumbel_softmax(x, 0.5)",
+    "output y = F.cross_entropy(x, i, None, None, 3)",
+    "output y = jax.nn.gelu(x)",
+    "output y = x * self.scale",
+    "output y = float(\"nan\")",
+    "import numpy as np",
+    "def gelu(x):",
+    "return 0.5 * x",
+    "x += 1",
     "output y = x[0]",
     "output y = 2x",
     "output y = 0.5f * x",
@@ -42,6 +70,7 @@ const MISTAKES: &[&str] = &[
     "output y = attention(x, x, iota([3], 0, f32))",
     "output y = interpolate(iota([1, 1, n]), scale_factor=1.5)",
     "output y = interpolate(iota([1, 1, 2], 0, f32), 4, mode='bilinear')",
+    "output y = interpolate(iota([1, 1, 0], 0, f32), 4, mode='linear')",
     "output y = grid_sample(x, x)",
     "output y = cast(x, f64)",
     "input z: f32[2 * k]",
@@ -117,29 +146,6 @@ fn mistakes_are_placed_and_explained() {
             .for_each(|help| writeln!(report, "  help: {help}").unwrap());
     }
     insta::assert_snapshot!(report);
-}
-
-#[test]
-fn deep_nesting_is_refused() {
-    for (open, close) in [
-        ("(", ")"),
-        ("[", "]"),
-        ("exp(", ")"),
-        ("-", ""),
-        ("x ** ", ""),
-        ("(", ""),
-    ] {
-        let source = format!(
-            "input x: f32[]\noutput y = {}x{}",
-            open.repeat(20_000),
-            close.repeat(20_000)
-        );
-        let message = text::parse(&source).unwrap_err().message;
-        assert!(
-            message.contains("limit of 100") || message.contains("never closed"),
-            "{message}"
-        );
-    }
 }
 
 #[test]

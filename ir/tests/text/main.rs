@@ -4,7 +4,9 @@ mod errors;
 mod format;
 mod gradients;
 mod indexed;
+mod limits;
 mod ops;
+mod pasted;
 mod print;
 mod syntax;
 

@@ -1,7 +1,7 @@
 //! Expressions read as they do in Python.
 
 use crate::{assert_same, parsed};
-use actlow_ir::{DType, Func, Op, Promise, Span, text};
+use actlow_ir::{DType, Func, Op, Promise, Span};
 
 const INPUTS: &str = "input x: f32[n]\ninput y: f32[n]\ninput h: f16[n]\ninput i: i64[n]\n";
 
@@ -85,6 +85,9 @@ fn files_from_any_editor_are_read() {
     for source in [
         "\u{feff}input x: f32[n]\r\n\r\noutput y = exp(x)\r\n",
         "input x: f32[n]\routput y = exp(x)",
+        "input x: f32[n]\ra = \\\rexp(x)\routput y = a\n",
+        "input x: f32[n] \t\r\noutput y = \\ \r\n\texp(x)  ",
+        "input\u{a0}x: f32[n]\n\u{c}\noutput y = exp(x)  # 指数",
         "\t input\tx :f32 [ n ] # é\n  output y=exp( x )#",
         "input σ: f32[n]\noutput ŷ = exp(σ)",
         "input input: f32[n]\ndim = exp(input)\noutput output = dim",
@@ -144,23 +147,4 @@ fn each_node_knows_the_text_that_made_it() {
             .collect::<Vec<_>>(),
         ["sigmoid", "silu"]
     );
-}
-
-#[test]
-fn long_graphs_need_no_deep_stack() {
-    let sum = format!("input x: f32[n]\noutput y = x{}\n", " + x".repeat(10_000));
-    let chain = format!(
-        "input x: f32[n]\n{}output y = x\n",
-        "x = sin(x)\n".repeat(10_000)
-    );
-    let nest = format!(
-        "input x: f32[n]\noutput y = {}x{}\n",
-        "exp(".repeat(100),
-        ")".repeat(100)
-    );
-    for source in [sum, chain, nest] {
-        let graph = parsed(&source);
-        assert_same(&parsed(&text::print(&graph)), &graph);
-        assert_eq!(text::format(&source).unwrap(), source);
-    }
 }

@@ -4,6 +4,8 @@ mod array;
 mod npy;
 mod npz;
 mod safetensors;
+#[cfg(test)]
+mod tests;
 
 pub use array::{Array, Element};
 

@@ -8,12 +8,15 @@ mod stabilize;
 use crate::cli::Command;
 use crate::cli::arrays;
 use crate::cli::console::{Console, Outcome};
-use crate::cli::files::cannot;
+use crate::cli::files::{self, cannot};
 use crate::cli::options::{Bounds, GraphFile, Reading};
 use crate::model::Model;
 use crate::{Diagnostic, Error, Level, Origin, Tensor};
-use std::fs;
 use std::path::Path;
+
+/// The most bytes in a model's file, which is protobuf's own limit, and in one of external data.
+const MAX_MODEL: u64 = 2 << 30;
+const MAX_EXTERNAL_DATA: u64 = 64 << 30;
 
 /// Runs `command` if it is one that takes a model, and its file is one.
 pub fn run(command: &Command, console: &Console) -> Option<Outcome> {
@@ -39,7 +42,7 @@ fn load(file: &GraphFile) -> Result<Model, Error> {
 }
 
 pub fn read(path: &Path) -> Result<Model, Error> {
-    let bytes = fs::read(path).map_err(|error| cannot("read", path, error))?;
+    let bytes = files::read(path, MAX_MODEL).map_err(|error| cannot("read", path, error))?;
     Model::read(bytes, |location| external_data(folder(path), location))
         .map_err(|error| cannot("read", path, error))
 }
@@ -73,7 +76,7 @@ fn external_data(folder: &Path, location: &str) -> Result<Vec<u8>, Error> {
     if !path.is_file() {
         return Err(failed(&"is not a file"));
     }
-    fs::read(path).map_err(unreadable)
+    files::read(&path, MAX_EXTERNAL_DATA).map_err(unreadable)
 }
 
 /// The data for every input of `model`, in the order declared.

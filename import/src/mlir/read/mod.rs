@@ -199,6 +199,10 @@ impl<'a, 'b> Reader<'a, 'b> {
             let why = format!("is past the limit of {MAX_OPS} ops in a function and its calls");
             return Err(Stop::Fatal(blame(self.tree, op, &why)));
         }
+        if self.builder.status().is_err() {
+            // The mistake is that of the op around this one, which is the one to learn from it.
+            return malformed();
+        }
         let outer = self.builder.at(self.tree.origin(op));
         let first_new = self.builder.inspect(|graph| graph.nodes().len());
         self.is_fixed &= self.loops.is_some();

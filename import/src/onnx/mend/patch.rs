@@ -175,8 +175,7 @@ impl Model {
         match self.function(node) {
             Some(function) => function
                 .inlined(node)
-                .iter()
-                .flat_map(|node| self.written_out(node))
+                .flat_map(|node| self.written_out(&node))
                 .collect(),
             None => vec![node.clone()],
         }

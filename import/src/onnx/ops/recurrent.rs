@@ -15,6 +15,9 @@ pub(super) const OPS: &[Definition] = &[
     many("GRU", |c| layer(c, 1, gated)),
 ];
 
+/// The longest sequence that a run takes.
+const MAX_STEPS: usize = 1 << 16;
+
 /// Holds a product of gates, with room for any target's errors.
 const GATED: Interval = Interval::symmetric(1.01);
 
@@ -103,6 +106,10 @@ impl<'d> Direction<'_, '_, 'd> {
         length: usize,
         is_backward: bool,
     ) -> Result<(Term<'d>, State<'d>), Error> {
+        if length > MAX_STEPS {
+            let message = format!("its {length} steps are more than the limit of 2^16");
+            return Err(Error::new(message));
+        }
         let mut outputs = vec![inputs; length];
         for step in 0..length {
             let time = if is_backward { length - 1 - step } else { step };

@@ -133,6 +133,12 @@ fn top<'d>(c: &Call<'_, 'd>) -> Result<Vec<Term<'d>>, Error> {
             .pop()
             .ok_or_else(|| Error::new("it lacks its count"))?,
     };
+    let size = x.dim(axis as i64)?;
+    if c.draft.symbols().at_most(&count, &size) == Some(false) {
+        return Err(Error::new(format!(
+            "it cannot take k = {count} elements from an axis of size {size}"
+        )));
+    }
     let positions =
         x.order(axis, c.int("largest") != Some(0))?
             .slice(axis, &Dim::fixed(0), &count, 1)?;

@@ -5,6 +5,7 @@ use super::reductions::{fold, mean, sum};
 use super::{Call, Definition, one};
 use crate::net::{Term, size};
 use actlow_ir::{Axes, Dim, Error, Fold, Func, Interval};
+use std::ops::Range;
 
 pub(super) const OPS: &[Definition] = &[
     one("Conv", |c| {
@@ -132,14 +133,16 @@ impl Window {
             .map(|at| at as usize)
     }
 
-    /// The taps of a stop that read the tensor, or its padding too.
-    fn count(&self, stop: i64, with_padding: bool) -> usize {
+    /// The taps of a pool's stop that read the tensor, or its padding too.
+    fn inside(&self, stop: i64, with_padding: bool) -> Range<i64> {
         let (size, pads) = self.extent.unwrap_or_default();
         let [before, after] = if with_padding { pads } else { [0, 0] };
-        (0..self.taps)
-            .filter_map(|tap| self.position(stop, tap))
-            .filter(|at| (-before..size + after).contains(at))
-            .count()
+        let first = stop * self.stride - pads[0];
+        let reaching = |position: i64| {
+            let taps = (position - first + self.dilation - 1).div_euclid(self.dilation);
+            taps.clamp(0, self.taps)
+        };
+        reaching(-before)..reaching(size + after)
     }
 }
 
@@ -153,10 +156,10 @@ fn unfold<'d>(
     for (number, window) in windows.iter().enumerate().rev() {
         let source = |at: usize| {
             let (stop, tap) = (at as i64 / window.taps, at as i64 % window.taps);
-            let others = (0..window.taps).filter(|_| fill.is_none());
+            let other = || window.inside(stop, false).next().filter(|_| fill.is_none());
             window
                 .source(stop, tap)
-                .or_else(|| others.filter_map(|tap| window.source(stop, tap)).next())
+                .or_else(|| window.source(stop, other()?))
         };
         let (axis, sizes) = (2 + number, [window.stops.clone(), Dim::fixed(window.taps)]);
         let taken = x.take(
@@ -285,7 +288,7 @@ fn average<'d>(c: &Call<'_, 'd>) -> Result<Term<'d>, Error> {
     for (number, window) in windows.iter().enumerate() {
         let count = size(&window.stops)
             .and(window.extent)
-            .map(|_| |stop| window.count(stop as i64, with_padding) as f64);
+            .map(|_| |stop| window.inside(stop as i64, with_padding).count() as f64);
         let counts = match window.is_padded {
             true => c
                 .draft
