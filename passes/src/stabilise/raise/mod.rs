@@ -109,7 +109,7 @@ fn floored<'b>(args: &[Value<'b>]) -> Option<Value<'b>> {
 /// A constant power that is an odd number of halves, through a square root.
 fn half_power<'b>(base: Value<'b>, exponent: Value<'b>) -> Option<Value<'b>> {
     let halves = Some(2.0 * exponent.as_number()?.to_f64())
-        .filter(|halves| halves.abs() < 8.0 && halves.fract() == 0.0)?;
+        .filter(|halves| halves.abs() < 8.0 && halves.abs() % 2.0 == 1.0)?;
     let root = apply(
         &Op::Map(if halves < 0.0 {
             Func::Rsqrt
@@ -231,4 +231,18 @@ fn is_computed(value: Value<'_>) -> bool {
     value.definition().is_some_and(|(op, args)| {
         super::region::is_transparent(&op, args.iter().map(|arg| arg.dtype())) && !args.is_empty()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::raise;
+    use crate::stabilise::testing::{assert_agree, graph};
+
+    #[test]
+    fn only_an_odd_number_of_halves_becomes_a_root() {
+        for formula in ["x ** 0.5", "x ** -1.5", "x ** 1e-400"] {
+            let written = graph("1, 4", formula);
+            assert_agree(&written, &raise(&written).unwrap(), 1e-6, formula);
+        }
+    }
 }
