@@ -1,13 +1,13 @@
 //! Looks for inputs at which an output loses most of its digits: to cancellation, or to a built-in
 //! that promises no accuracy there.
 
-use super::Warning;
 use super::confirm::Judge;
 use super::describe;
 use super::draw::{Draws, Tried};
 use super::padded::position;
 use super::search::budget;
 use super::trial::{Data, Element, Runner};
+use super::{Warning, output_dtype};
 use actlow_ir::target::Accuracy;
 use actlow_ir::{DType, Func, Interval, NodeId, Op, Program, reference};
 
@@ -49,6 +49,7 @@ pub fn unbounded_outside(program: &Program, id: NodeId) -> Option<Interval> {
     }
 }
 
+/// The warnings on a machine with these `habits`.
 fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
     let graph = judge.program.graph();
     let Some(runner) = Runner::new(judge.program, habits) else {
@@ -73,7 +74,7 @@ fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
             continue;
         };
         for (output, tensor) in trial.outputs.iter().enumerate() {
-            let dtype = graph[graph.outputs()[output].node].ty.dtype;
+            let dtype = output_dtype(graph, output);
             let suspect = tensor.values.iter().enumerate().find_map(|(at, &element)| {
                 let node = culprit(judge, element, dtype, habits)?;
                 warnings
@@ -94,9 +95,9 @@ fn under(judge: &Judge<'_>, habits: Option<u64>) -> Vec<Warning> {
             }
         }
     }
-    warnings
-        .iter_mut()
-        .for_each(|warning| warning.witness.habits = habits);
+    for warning in &mut warnings {
+        warning.witness.habits = habits;
+    }
     warnings
 }
 
@@ -150,7 +151,7 @@ fn verify(
         ..element
     };
     let graph = judge.program.graph();
-    let dtype = graph[graph.outputs()[output].node].ty.dtype;
+    let dtype = output_dtype(graph, output);
     let ulp = element.error(dtype);
     let condition = reference::condition(&excerpt.graph, &excerpt.inputs, output, &[at]).ok()?[0];
     let is_lost = ulp > half_the_digits(dtype) && ulp > reference::allowed_ulp(condition, 1);

@@ -4,7 +4,7 @@ use super::Simulate;
 use super::axes::Rows;
 use super::draw::shape_of;
 use super::padded::{Padded, count, offset};
-use super::search::Hit;
+use super::sighting::Hit;
 use super::trial::{Data, Element};
 use super::{Sample, Witness};
 use actlow_ir::target::Fault;

@@ -2,7 +2,7 @@
 
 use super::accuracy::unbounded_outside;
 use super::confirm::Judge;
-use super::report::Short;
+use super::number::Short;
 use super::{Finding, Kind, Proof, Witness};
 use actlow_ir::target::Formula;
 use actlow_ir::{Combine, DType, Func, Interval, Node, NodeId, Op, Origin};

@@ -1,65 +1,91 @@
 //! Decides what to report: each independent fault once, and none of its echoes.
 
 use super::confirm::Judge;
-use super::search::{Hit, fits};
+use super::sighting::{Hit, fits};
 use super::simplify::simplify;
-use super::{Doubt, Finding, Kind, Proof, Simulate, describe, downstream};
+use super::{Doubt, Finding, Kind, Proof, Simulate, describe, downstream, output_dtype};
 use actlow_ir::target::Fault;
 use actlow_ir::{NodeId, Op, Origin, Program};
 
 /// The most findings of one report.
 const MOST: usize = 20;
 
-/// The findings, refuted ones first; whether all is proved but results that are too large; and how
-/// many more ops there was no room for.
-pub fn collect(
-    judge: &Judge<'_>,
-    proof: &Proof,
-    hits: &[Hit],
-    simulate: Option<Simulate<'_>>,
-) -> (Vec<Finding>, bool, usize) {
-    let graph = judge.program.graph();
-    let mut findings: Vec<_> = hits
-        .iter()
-        .filter_map(|hit| refute(judge, proof, hit, simulate))
-        .collect();
-    findings.sort_by_key(|finding| finding.kind == Kind::ResultTooLarge);
+/// What is reported of a proof's doubts.
+pub struct Findings {
+    /// Those with a witness come first.
+    pub listed: Vec<Finding>,
+    /// How many more ops there was no room for.
+    pub unlisted: usize,
+    /// Whether all is proved but results that are too large.
+    pub rest_proved: bool,
+}
 
-    let nodes = |too_large: bool| {
-        let all = findings.iter();
-        all.filter(move |it| (it.kind == Kind::ResultTooLarge) == too_large)
-            .map(|it| it.node)
+impl Findings {
+    /// For a proof without doubts.
+    pub const NONE: Self = Self {
+        listed: Vec::new(),
+        unlisted: 0,
+        rest_proved: true,
     };
-    let refuted = with_fused_products(judge.program, nodes(true).chain(nodes(false)));
-    let [echoes, too_large] = [false, true].map(|kind| downstream(graph, nodes(kind)));
+
+    pub fn of(
+        judge: &Judge<'_>,
+        proof: &Proof,
+        hits: &[Hit],
+        simulate: Option<Simulate<'_>>,
+    ) -> Self {
+        let (too_large, faults): (Vec<_>, Vec<_>) = hits
+            .iter()
+            .filter_map(|hit| refute(judge, proof, hit, simulate))
+            .partition(|finding| finding.kind == Kind::ResultTooLarge);
+        let mut open = still_open(judge.program, proof, &faults, &too_large);
+        let rest_proved = open.is_empty() && faults.is_empty();
+
+        let echoes = downstream(judge.program.graph(), faults.iter().map(|it| it.node));
+        open.retain(|doubt| !echoes[doubt.node.index()]);
+        let unproved = open.iter().take(MOST).map(|doubt| {
+            describe::finding(judge, doubt.node, doubt.kind, None, doubt.regrouped, proof)
+        });
+        let mut listed = distinct(faults.into_iter().chain(too_large).chain(unproved));
+        let unlisted = open.len().saturating_sub(MOST) + listed.len().saturating_sub(MOST);
+        listed.truncate(MOST);
+        Self {
+            listed,
+            unlisted,
+            rest_proved,
+        }
+    }
+}
+
+/// The doubts that no witness accounts for, of a fault or of a result that is too large.
+fn still_open(
+    program: &Program,
+    proof: &Proof,
+    faults: &[Finding],
+    too_large: &[Finding],
+) -> Vec<Doubt> {
+    let graph = program.graph();
+    let refuted = with_fused_products(program, faults.iter().chain(too_large).map(|it| it.node));
+    let after_too_large = downstream(graph, too_large.iter().map(|it| it.node));
     // The last op, and the other steps of the op that was refuted, overflow along with the result.
     let goes_along = |doubt: &Doubt| {
         let origin = graph[doubt.node].origin;
-        let is_last = graph
-            .outputs()
-            .iter()
-            .any(|output| output.node == doubt.node);
-        let is_step = |node: NodeId| {
-            graph[node].origin == origin && origin.within.is_none() && origin != Origin::default()
-        };
+        let is_last = graph.outputs().iter().any(|it| it.node == doubt.node);
+        let is_step = origin.within.is_none()
+            && origin != Origin::default()
+            && too_large.iter().any(|it| graph[it.node].origin == origin);
         doubt.kind == Kind::Overflow
             && !doubt.regrouped
-            && too_large[doubt.node.index()]
-            && (is_last || nodes(true).any(is_step))
+            && after_too_large[doubt.node.index()]
+            && (is_last || is_step)
     };
-    let open = proof
-        .doubts
-        .iter()
-        .filter(|doubt| !refuted[doubt.node.index()] && !goes_along(doubt));
-    let rest_proved = open.clone().next().is_none() && nodes(false).next().is_none();
-    let mut open: Vec<_> = open.filter(|doubt| !echoes[doubt.node.index()]).collect();
-    let mut unlisted = open.split_off(open.len().min(MOST)).len();
-    findings.extend(open.into_iter().map(|doubt| {
-        describe::finding(judge, doubt.node, doubt.kind, None, doubt.regrouped, proof)
-    }));
+    let is_open = |doubt: &Doubt| !refuted[doubt.node.index()] && !goes_along(doubt);
+    proof.doubts.iter().copied().filter(is_open).collect()
+}
 
-    // One place in the text, such as a power or a named op, is reported once for each kind of fault.
-    let mut distinct = Vec::<Finding>::new();
+/// Keeps one finding of each kind for one place in the text, such as a power or a named op.
+fn distinct(findings: impl Iterator<Item = Finding>) -> Vec<Finding> {
+    let mut kept = Vec::<Finding>::new();
     for finding in findings {
         let repeats = |earlier: &Finding| match finding.kind {
             Kind::ResultTooLarge => earlier.message == finding.message,
@@ -69,12 +95,11 @@ pub fn collect(
                     && finding.origin != Origin::default()
             }
         };
-        if !distinct.iter().any(repeats) {
-            distinct.push(finding);
+        if !kept.iter().any(repeats) {
+            kept.push(finding);
         }
     }
-    unlisted += distinct.split_off(distinct.len().min(MOST)).len();
-    (distinct, rest_proved, unlisted)
+    kept
 }
 
 /// The finding for `hit`, on the simplest data at which the simulator confirms it.
@@ -89,7 +114,7 @@ fn refute(
     let confirmed = |hit: &&Hit| simulate.is_none_or(|simulate| judge.confirms(hit, simulate));
     let hit = [&simplest, hit].into_iter().find(confirmed)?;
     let witness = judge.witness_of(hit);
-    let dtype = graph[graph.outputs()[hit.sighting.output].node].ty.dtype;
+    let dtype = output_dtype(graph, hit.sighting.output);
     let is_by_formula = matches!(graph[hit.node].op, Op::Map(func)
         if judge.program.target().builtin(func).is_some_and(|it| !it.formulas.is_empty()));
     let kind = match hit.sighting.fault {

@@ -13,11 +13,13 @@ mod correction;
 mod describe;
 mod draw;
 mod findings;
+mod number;
 mod padded;
 mod prover;
 mod report;
 mod safe;
 mod search;
+mod sighting;
 mod simplify;
 mod steer;
 #[cfg(test)]
@@ -26,13 +28,16 @@ mod trial;
 mod witness;
 
 pub use batches::batch_dimensions;
-pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning, number, numbers};
+pub use number::{number, numbers};
+pub use report::{Finding, Kind, Report, SafeRange, Verdict, Warning};
 pub use witness::{Sample, Witness};
 
-use actlow_ir::{Graph, Interval, NodeId, Program, Tensor};
+use actlow_ir::{DType, Graph, Interval, NodeId, Program, Tensor};
 use confirm::Judge;
+use findings::Findings;
 use prover::Prover;
-use search::{Hit, Search};
+use search::Search;
+use sighting::{Hit, sightings};
 
 /// An overflow is absorbed by an op that lands within this, 2^-100, of its real value.
 const HARMLESS: f64 = 1.0 / (1_u128 << 100) as f64;
@@ -99,49 +104,50 @@ pub fn check(source: &Graph, program: &Program, options: &Options<'_>) -> Report
     let meaning = source.meaning();
     let source = meaning.as_deref().unwrap_or(source);
     let judge = std::cell::LazyCell::new(|| Judge::new(source, program));
-    let (mut findings, mut rest_proved, mut safe_ranges) = (Vec::new(), true, Vec::new());
-    let mut unlisted = 0;
-    if !proof.doubts.is_empty() {
-        let mut search = |confirms| {
-            let search = Search::new(program, &proof.doubts, confirms);
-            search.run(&mut prover, &judge.rows, options.inputs)
-        };
-        let hits = search(None);
-        (findings, rest_proved, unlisted) =
-            findings::collect(&judge, &proof, &hits, options.simulate);
-        // Kernels add in another order than the search does, so a fault that hangs on rounding may
-        // not repeat. Then each candidate goes before them.
-        let is_denied = !hits.is_empty() && findings.iter().all(|it| it.witness.is_none());
-        let confirms = |hit: &Hit| options.simulate.is_some_and(|it| judge.confirms(hit, it));
-        if is_denied {
-            let hits = search(Some(&confirms));
-            (findings, rest_proved, unlisted) =
-                findings::collect(&judge, &proof, &hits, options.simulate);
-        }
-        if options.safe_ranges {
-            safe_ranges = safe::safe_ranges(program);
-        }
-    }
-    let verdict = match findings.first() {
-        _ if proof.doubts.is_empty() => Verdict::Proved,
-        Some(Finding {
-            witness: Some(_), ..
-        }) => Verdict::Refuted,
+    let is_proved = proof.doubts.is_empty();
+    let found = if is_proved {
+        Findings::NONE
+    } else {
+        investigate(&judge, &mut prover, &proof, options)
+    };
+    let verdict = match found.listed.first() {
+        _ if is_proved => Verdict::Proved,
+        Some(first) if first.witness.is_some() => Verdict::Refuted,
         _ => Verdict::Unproved,
     };
+    let safe_ranges = (options.safe_ranges && !is_proved).then(|| safe::safe_ranges(program));
+    let warnings = options.warnings.then(|| accuracy::warnings(&judge));
     Report {
         verdict,
-        findings,
-        unlisted,
-        warnings: if options.warnings {
-            accuracy::warnings(&judge)
-        } else {
-            Vec::new()
-        },
-        safe_ranges,
-        rest_proved,
+        findings: found.listed,
+        unlisted: found.unlisted,
+        warnings: warnings.unwrap_or_default(),
+        safe_ranges: safe_ranges.unwrap_or_default(),
+        rest_proved: found.rest_proved,
         ranges: proof.ranges,
     }
+}
+
+/// Searches for a witness of each doubt in `proof`.
+fn investigate(
+    judge: &Judge<'_>,
+    prover: &mut Prover<'_>,
+    proof: &Proof,
+    options: &Options<'_>,
+) -> Findings {
+    let mut search = |confirms| {
+        let search = Search::new(judge.program, &proof.doubts, confirms);
+        search.run(prover, &judge.rows, options.inputs)
+    };
+    let hits = search(None);
+    let found = Findings::of(judge, proof, &hits, options.simulate);
+    if hits.is_empty() || found.listed.iter().any(|it| it.witness.is_some()) {
+        return found;
+    }
+    // Kernels add in another order than the search does, so a fault that hangs on rounding may not
+    // repeat. Then each candidate goes before them.
+    let confirms = |hit: &Hit| options.simulate.is_some_and(|it| judge.confirms(hit, it));
+    Findings::of(judge, proof, &search(Some(&confirms)), options.simulate)
 }
 
 /// Runs `program` op by op on `inputs`, as a machine with these `habits` does, and gives the ops whose
@@ -152,19 +158,20 @@ pub fn replay(program: &Program, inputs: &[Tensor], habits: Option<u64>) -> Opti
     let data = draw::given(program.graph(), inputs)?;
     let mut unlimited = usize::MAX;
     let trial = trial::Runner::new(program, habits)?.run(&data, &mut unlimited)?;
-    Some(
-        search::sightings(program.graph(), &trial)
-            .into_keys()
-            .collect(),
-    )
+    Some(sightings(program.graph(), &trial).into_keys().collect())
+}
+
+/// The type of the elements of output number `output`.
+fn output_dtype(graph: &Graph, output: usize) -> DType {
+    graph[graph.outputs()[output].node].ty.dtype
 }
 
 /// For each node, whether it is one of `roots` or depends on one.
 fn downstream(graph: &Graph, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
     let mut reached = vec![false; graph.nodes().len()];
-    roots
-        .into_iter()
-        .for_each(|root| reached[root.index()] = true);
+    for root in roots {
+        reached[root.index()] = true;
+    }
     for (id, node) in graph.nodes() {
         reached[id.index()] |= node.args.iter().any(|arg| reached[arg.index()]);
     }

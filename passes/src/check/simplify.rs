@@ -3,7 +3,8 @@
 use super::axes::Rows;
 use super::draw::{admit, decimals, shape_of};
 use super::padded::Padded;
-use super::search::{Hit, budget, sightings};
+use super::search::budget;
+use super::sighting::{Hit, sightings};
 use super::trial::Data;
 use actlow_ir::{Graph, Interval};
 

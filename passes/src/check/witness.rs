@@ -1,7 +1,7 @@
 //! Concrete inputs, and what a program makes of them.
 
+use super::number::{Short, number, numbers};
 use super::padded::{Padded, count};
-use super::report::{Short, number, numbers};
 use actlow_ir::{DType, Error, Sizes, Tensor};
 use serde::Serialize;
 use std::fmt;

@@ -1,7 +1,7 @@
 //! Relations that bound differences, such as `x - max(x)` and `x - floor(x)`.
 
+use super::effect::Error;
 use super::relations::{Anchor, Form, Operand};
-use super::rules::Error;
 use super::sets::Reals;
 use actlow_ir::{Fold, Func, Interval};
 

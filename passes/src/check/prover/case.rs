@@ -1,8 +1,8 @@
 //! Evaluating the elementwise ops that lead to a node anew, under assumptions about one position.
 
 use super::affine::Affine;
+use super::effect::Error;
 use super::relations::Form;
-use super::rules::Error;
 use super::sets::{Floats, Reals};
 use super::structure::is_elementwise;
 use super::{Prover, State};

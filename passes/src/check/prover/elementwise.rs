@@ -1,8 +1,9 @@
 //! The state of an elementwise op that runs as it is written.
 
+use super::effect::Error;
 use super::regroup::is_power_of_two;
 use super::relations::Known;
-use super::rules::{Call, Error};
+use super::rules::Call;
 use super::sets::{Floats, Reals};
 use super::{Prover, State};
 use actlow_ir::{DType, Func, Interval, Node, NodeId, Op};

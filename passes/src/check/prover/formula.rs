@@ -1,6 +1,7 @@
 //! Built-ins that a target may compute from others, and whose faults they inherit.
 
-use super::rules::{Call, Effect, Rules};
+use super::effect::Effect;
+use super::rules::{Call, Rules};
 use super::sets::{Floats, Reals};
 use actlow_ir::target::Formula;
 use actlow_ir::{DType, Func, Interval};

@@ -2,7 +2,8 @@
 //!
 //! No relation survives such an op, since nothing is known of which elements meet.
 
-use super::rules::{Call, Effect};
+use super::effect::Effect;
+use super::rules::Call;
 use super::sets::{Floats, Reals};
 use super::{Prover, State};
 use crate::check::Kind;

@@ -11,6 +11,7 @@
 mod affine;
 mod attained;
 mod case;
+mod effect;
 mod elementwise;
 mod fold;
 mod formula;
@@ -26,15 +27,17 @@ mod sets;
 mod split;
 mod strategies;
 mod structure;
+mod sum;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 use super::{Doubt, Kind, Proof};
 use actlow_ir::{Dim, Fold, Graph, Interval, Node, NodeId, Number, Op, Target, philox};
+use effect::{Effect, Error};
 use power::Power;
 use relations::{Alignment, Anchor, Form, Known, Relations};
-use rules::{Effect, Error, Rules};
+use rules::Rules;
 use sets::{Floats, Reals};
 use split::Goal;
 use structure::{Role, Structure, split_constant};

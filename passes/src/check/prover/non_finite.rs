@@ -1,6 +1,7 @@
 //! Ops on infinities: those that are meant, and those that an overflow has left.
 
-use super::rules::{Effect, Rules};
+use super::effect::Effect;
+use super::rules::Rules;
 use super::sets::{Floats, SIGNS, overlap};
 use crate::check::{Kind, harmless_near};
 use actlow_ir::target::{Accuracy, Builtin};

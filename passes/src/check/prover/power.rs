@@ -1,7 +1,7 @@
 //! Relations that bound quotients, such as `x / max(|x|)` and `x * rsqrt(mean(x * x) + eps)`.
 
+use super::effect::Error;
 use super::relations::{Anchor, Form, Operand};
-use super::rules::Error;
 use super::sets::Reals;
 use actlow_ir::{DType, Func, Interval};
 

@@ -5,7 +5,8 @@
 //! the sum of the terms, each with a small relative error. A [`Tree`] bounds both without ever
 //! listing the terms.
 
-use super::rules::{Error, Rules, compound};
+use super::effect::{Error, compound};
+use super::rules::Rules;
 use super::sets::Reals;
 use crate::check::Kind;
 use actlow_ir::{DType, Fold, Func, Interval};

@@ -6,8 +6,8 @@
 //! fault have relations.
 
 use super::affine::Affine;
+use super::effect::Error;
 use super::power::Power;
-use super::rules::Error;
 use super::sets::{Floats, Reals};
 use actlow_ir::{Axes, Func, Interval, NodeId, Type};
 

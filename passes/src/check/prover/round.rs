@@ -1,6 +1,6 @@
 //! Rounding a set of real results to a type.
 
-use super::rules::Effect;
+use super::effect::Effect;
 use super::sets::{Reals, SIGNS, overlap};
 use crate::check::Kind;
 use actlow_ir::target::Rounding;
