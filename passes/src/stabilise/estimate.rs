@@ -25,6 +25,16 @@ pub fn is_exact(func: Func) -> bool {
         )
 }
 
+/// A constant under the model of rounding `round`. One that f32 holds is exact.
+pub fn constant(value: f64, round: impl Fn(Option<Func>, [Ball; 3], Ball) -> Ball) -> Ball {
+    let exact = Ball::exact(value);
+    if f64::from(value as f32) == value {
+        exact
+    } else {
+        round(None, [exact; 3], exact)
+    }
+}
+
 /// Adds the error that `f64` has made in the `exact` result of `func`, or in a constant.
 pub fn round_to_f64(func: Option<Func>, args: [Ball; 3], exact: Ball) -> Ball {
     // A comparison or a saturating function would turn such an operand into a certain result.

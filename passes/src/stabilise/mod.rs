@@ -5,6 +5,7 @@
 //! trusted: the checker judges the result.
 
 mod algebra;
+mod cuts;
 mod estimate;
 mod raise;
 mod region;
@@ -92,17 +93,9 @@ pub(crate) fn stabilise(
     caution: Caution,
     own: &OwnRules,
 ) -> Result<(Graph, Log), Error> {
-    let floats = graph
-        .outputs()
-        .iter()
-        .map(|output| graph[output.node].ty.dtype);
-    let precision = floats
-        .map(|dtype| if dtype.is_float() { dtype } else { DType::F32 })
-        .min()
-        .unwrap_or(DType::F32);
     let goal = search::Goal {
         target,
-        precision,
+        precision: precision(graph),
         caution,
         own,
     };
@@ -113,4 +106,14 @@ pub(crate) fn stabilise(
     own.status()?;
     let repaired = repair::run(repair::AFTER_SEARCH, chosen, goal, &log)?;
     Ok((repaired, log.into_inner()))
+}
+
+/// The most precise type that an output has. One that is no float counts as `f32`.
+fn precision(graph: &Graph) -> DType {
+    let outputs = graph.outputs().iter();
+    outputs
+        .map(|output| graph[output.node].ty.dtype)
+        .map(|dtype| if dtype.is_float() { dtype } else { DType::F32 })
+        .min()
+        .unwrap_or(DType::F32)
 }

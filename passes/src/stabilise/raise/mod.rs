@@ -229,7 +229,7 @@ fn is_constant(value: Value<'_>) -> bool {
 /// Whether the search looks inside this value.
 fn is_computed(value: Value<'_>) -> bool {
     value.definition().is_some_and(|(op, args)| {
-        super::region::is_transparent(&op, args.iter().map(|arg| arg.dtype())) && !args.is_empty()
+        super::cuts::is_transparent(&op, args.iter().map(|arg| arg.dtype())) && !args.is_empty()
     })
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Context, MAX_CONE};
 use crate::Ranges;
-use crate::stabilise::Law;
+use crate::stabilise::{Law, estimate};
 use actlow_ir::{Ball, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -48,10 +48,9 @@ impl Pivots {
         mut fit: impl FnMut(NodeId) -> Option<(Curve, T)>,
     ) -> Fitted<T> {
         let mut needed = vec![false; self.0.len()];
-        graph
-            .outputs()
-            .iter()
-            .for_each(|output| needed[output.node.index()] = true);
+        for output in graph.outputs() {
+            needed[output.node.index()] = true;
+        }
         let mut fitted = FxHashMap::default();
         for (id, node) in graph.live().rev() {
             if !needed[id.index()] {
@@ -178,14 +177,7 @@ impl Curve {
 
     /// The value at `x` under a model of rounding.
     pub fn at(&self, x: f64, round: fn(Option<Func>, [Ball; 3], Ball) -> Ball) -> Ball {
-        let constant = |value: f64| {
-            let exact = Ball::exact(value);
-            if f64::from(value as f32) == value {
-                exact
-            } else {
-                round(None, [exact; 3], exact)
-            }
-        };
+        let constant = |value| estimate::constant(value, round);
         let apply = |func, args: [&Ball; 3], _| {
             Some(round(
                 Some(func),

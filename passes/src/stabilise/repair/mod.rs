@@ -26,7 +26,7 @@ use super::{Law, Log};
 use crate::Ranges;
 use crate::ranges::Relations;
 use crate::rewrite::rewrite;
-use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Value};
+use actlow_ir::{Builder, DType, Error, Func, Graph, Interval, Node, NodeId, Op, Product, Value};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -34,6 +34,8 @@ pub type Repair = fn(Context<'_>) -> Result<Graph, Error>;
 
 /// Those that look for the very terms of a gradient, which raising or the search would respell.
 pub const BEFORE_RAISING: &[Repair] = &[dominant::repair];
+
+/// Those that look for a quotient as it was written, once layout ops are out of the way.
 pub const BEFORE_SEARCH: &[Repair] = &[direction::repair, bound::repair];
 
 /// In order: those that keep values in range come last, since the others add arithmetic.
@@ -112,6 +114,9 @@ impl<'b> Context<'b> {
 const LARGEST: f64 = f32::MAX as f64;
 const TINY: f64 = f32::MIN_POSITIVE as f64;
 
+/// Every target can divide by a scale between this and its reciprocal.
+const MAX_SCALE: f64 = (1_u128 << 125) as f64;
+
 /// The most ops that a repair looks through or copies at once.
 const MAX_CONE: usize = 48;
 
@@ -149,6 +154,11 @@ fn factors(product: Value<'_>) -> Vec<Value<'_>> {
         }
     }
     factors
+}
+
+/// `value` as a product, opened as far as it goes.
+fn open(value: Value<'_>) -> Product<'_> {
+    Product::of(value, &|_| false)
 }
 
 /// An f32 scalar.

@@ -22,7 +22,6 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
     let rounded = rounded(graph);
     let thorough = cx.goal.caution == Caution::Thorough;
     let step = |id: NodeId, node: &Node, args: &[Value<'b>]| {
-        let operand = node.args.first().map_or(Interval::ALL, |&arg| ranges[arg]);
         let dtype = node.ty.dtype;
         let plain = cx.builder.copy(node, args);
         // Relations that the checker is known not to find.
@@ -31,54 +30,29 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
             Op::Cast
                 if matches!(dtype, DType::F16 | DType::Bf16) && rounded[node.args[0].index()] =>
             {
-                let fits = |range: &Interval| dtype.round(range.magnitude()).is_finite();
-                match Some(operand)
-                    .filter(fits)
-                    .or_else(|| pivots.image(graph, ranges, node.args[0]).filter(fits))
-                {
-                    Some(real) => {
-                        let feared = if thorough {
-                            Interval::ALL
-                        } else {
-                            real * DRIFT
-                        };
-                        confine(args[0], feared, Interval::symmetric(dtype.largest())).cast(dtype)
-                    }
-                    None => plain,
-                }
+                narrowed(cx, &pivots, node, args[0]).unwrap_or(plain)
             }
             // A decay just above 1 would compound.
-            Op::Recurrence(axis) if operand.within(Interval::new(0.0, 1.0)) => {
+            Op::Recurrence(axis) if ranges[node.args[0]].within(Interval::new(0.0, 1.0)) => {
                 args[0].clamp(0.0, 1.0).recurrence(args[1], axis)
             }
             Op::Map(Func::Add) if let Some(least) = relations.least_shifted_weight(node) => {
                 plain.maximum(least)
             }
-            Op::Map(func) if dtype == DType::F32 && (thorough || is_unseen) => {
-                let operands = std::array::from_fn(|index| {
-                    node.args.get(index).map_or(operand, |&arg| ranges[arg])
-                });
-                let (unrelated, real) = (Interval::apply(func, operands), ranges[id]);
-                let related = matches!(func, Func::Add | Func::Sub | Func::Mul | Func::Div)
-                    && real.magnitude() > 0.0;
-                if related
-                    && func == Func::Div
-                    && overflows(unrelated)
-                    && real.magnitude() <= 1.0
-                    && operands[1].lo > 0.0
-                {
-                    // A clamp on the quotient would come after the overflow.
-                    let floored = if operand.lo < 0.0 {
-                        args[0].maximum(-args[1])
-                    } else {
-                        args[0]
-                    };
-                    confine(floored.minimum(args[1]) / args[1], unrelated, real)
-                } else if related {
-                    confine(plain, unrelated, real)
+            Op::Map(func @ (Func::Add | Func::Sub | Func::Mul | Func::Div))
+                if dtype == DType::F32
+                    && (thorough || is_unseen)
+                    && ranges[id].magnitude() > 0.0 =>
+            {
+                let [a, b] = [0, 1].map(|side| ranges[node.args[side]]);
+                let (unrelated, real) = (Interval::apply(func, [a, b, a]), ranges[id]);
+                let is_share = func == Func::Div && real.magnitude() <= 1.0 && b.lo > 0.0;
+                let value = if is_share && overflows(unrelated) {
+                    share(args[0], a, args[1])
                 } else {
                     plain
-                }
+                };
+                confine(value, unrelated, real)
             }
             _ => plain,
         };
@@ -88,6 +62,36 @@ pub fn repair<'b>(cx: Context<'b>) -> Result<Graph, Error> {
         pinned
     };
     cx.rewrite(step, |value| value)
+}
+
+/// The `cast` of `operand` to 16 bits, with a clamp before it; `None` if the real value may not fit.
+fn narrowed<'b>(
+    cx: Context<'b>,
+    pivots: &Pivots,
+    cast: &Node,
+    operand: Value<'b>,
+) -> Option<Value<'b>> {
+    let (source, dtype) = (cast.args[0], cast.ty.dtype);
+    let fits = |range: &Interval| dtype.round(range.magnitude()).is_finite();
+    let real = Some(cx.ranges[source])
+        .filter(fits)
+        .or_else(|| pivots.image(cx.graph, cx.ranges, source).filter(fits))?;
+    let feared = match cx.goal.caution {
+        Caution::Measured => real * DRIFT,
+        Caution::Thorough => Interval::ALL,
+    };
+    Some(confine(operand, feared, Interval::symmetric(dtype.largest())).cast(dtype))
+}
+
+/// `part / whole` within ±1, for a `part` in `range`. A clamp on the quotient would come after the
+/// overflow.
+fn share<'b>(part: Value<'b>, range: Interval, whole: Value<'b>) -> Value<'b> {
+    let floored = if range.lo < 0.0 {
+        part.maximum(-whole)
+    } else {
+        part
+    };
+    floored.minimum(whole) / whole
 }
 
 /// For each node, whether its value may come from a rounding, and not only from picking among the

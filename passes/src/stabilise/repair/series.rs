@@ -43,19 +43,23 @@ fn find_regimes(graph: &Graph, ranges: &Ranges) -> Fitted<Regime> {
     })
 }
 
+/// Whether the curve cancels on one of these `sides` of zero, or has no value at zero.
+fn fails_near_zero(curve: &Curve, range: Interval, sides: &[f64]) -> bool {
+    let probe = range.least_magnitude().max(1e-3_f64.min(range.magnitude()));
+    let cancels = |side: &f64| {
+        curve.at(side * probe, round_to_f32).relative_error() > 32.0 * DType::F32.epsilon()
+    };
+    let undefined = range.least_magnitude() < 1e-6 && curve.at(0.0, round_to_f32).value.is_nan();
+    probe <= 0.1 && (undefined || sides.iter().any(cancels))
+}
+
 impl Regime {
     fn fit(curve: &Curve, range: Interval) -> Option<Self> {
         let sides: Vec<f64> = [1.0, -1.0]
             .into_iter()
             .filter(|side| (range * Interval::point(*side)).hi > 0.0)
             .collect();
-        let probe = range.least_magnitude().max(1e-3_f64.min(range.magnitude()));
-        let cancels = |side: &f64| {
-            curve.at(side * probe, round_to_f32).relative_error() > 32.0 * DType::F32.epsilon()
-        };
-        let undefined =
-            range.least_magnitude() < 1e-6 && curve.at(0.0, round_to_f32).value.is_nan();
-        if probe > 0.1 || !(undefined || sides.iter().any(cancels)) {
+        if !fails_near_zero(curve, range, &sides) {
             return None;
         }
         let series = curve.fold(

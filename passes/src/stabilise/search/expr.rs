@@ -128,9 +128,21 @@ impl PartialEq for Expr<'_> {
     }
 }
 
+/// Gives `+ - * /` and negation to a handle that has the methods `with` and `map`.
 macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl std::ops::$name for Expr<'_> {
+    ($handle:ident) => {
+        operators!($handle: Add add, Sub sub, Mul mul, Div div);
+
+        impl std::ops::Neg for $handle<'_> {
+            type Output = Self;
+
+            fn neg(self) -> Self {
+                self.map(Func::Neg)
+            }
+        }
+    };
+    ($handle:ident: $($name:ident $method:ident),*) => {$(
+        impl std::ops::$name for $handle<'_> {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
@@ -140,12 +152,6 @@ macro_rules! operators {
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div);
+pub(super) use operators;
 
-impl std::ops::Neg for Expr<'_> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.map(Func::Neg)
-    }
-}
+operators!(Expr);

@@ -59,6 +59,7 @@ const PASSES: usize = 2;
 /// Error bounds are loose, so a candidate must lose this many bits more than the best to count as worse.
 const MARGIN: f32 = 1.5;
 
+/// The best spelling of `root`, operands first.
 pub fn best(search: &Search, root: Id, goal: Goal<'_>) -> Vec<Step> {
     let terms = search.terms.borrow();
     let mut members = FxHashMap::<Id, Vec<Id>>::default();
@@ -85,6 +86,7 @@ pub fn best(search: &Search, root: Id, goal: Goal<'_>) -> Vec<Step> {
     steps
 }
 
+/// Appends the steps of `choice` that are not `done`, and gives the position of its own.
 fn flatten(
     search: &Search,
     choice: &Rc<Choice>,
@@ -113,6 +115,25 @@ fn flatten(
         .or_insert(Id::from(steps.len() - 1))
 }
 
+/// The best of the candidates for one class; the first, among equals.
+fn fittest(candidates: &[Rc<Choice>]) -> Option<&Rc<Choice>> {
+    let least_loss = |index: usize| {
+        let losses = candidates.iter().map(|choice| choice.losses[index]);
+        losses.fold(f32::MAX, f32::min)
+    };
+    let least: Vec<_> = (0..COUNT).map(least_loss).collect();
+    let excess = |choice: &Choice| -> f32 {
+        let losses = choice.losses.iter().zip(&least);
+        losses
+            .map(|(loss, least)| (loss - least - MARGIN).max(0.0))
+            .sum()
+    };
+    candidates.iter().min_by_key(|choice| {
+        let error = (excess(choice) / 4.0) as u32;
+        (choice.faults, choice.is_doubtful, error, choice.cost())
+    })
+}
+
 struct Extractor<'a> {
     terms: &'a Terms,
     goal: Goal<'a>,
@@ -138,33 +159,12 @@ impl Extractor<'_> {
                 self.chosen.entry(class).or_insert_with(|| first.clone());
             }
         }
-        let least_loss = |index: usize| {
-            candidates
-                .iter()
-                .map(|choice| choice.losses[index])
-                .fold(f32::MAX, f32::min)
-        };
-        let least: Vec<_> = (0..COUNT).map(least_loss).collect();
-        let excess = |choice: &Choice| -> f32 {
-            choice
-                .losses
-                .iter()
-                .zip(&least)
-                .map(|(loss, least)| (loss - least - MARGIN).max(0.0))
-                .sum()
-        };
-        if let Some(best) = candidates.iter().min_by_key(|choice| {
-            (
-                choice.faults,
-                choice.is_doubtful,
-                (excess(choice) / 4.0) as u32,
-                choice.cost(),
-            )
-        }) {
+        if let Some(best) = fittest(&candidates) {
             self.chosen.insert(class, best.clone());
         }
     }
 
+    /// The term `id` on the operands chosen so far; `None` if it lacks one, or leads back to `class`.
     fn candidate(&mut self, class: Id, id: Id) -> Option<Rc<Choice>> {
         let term = self.terms.id_to_node(id);
         let mut args: Vec<_> = term

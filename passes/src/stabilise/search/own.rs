@@ -1,5 +1,6 @@
 //! Rules that a caller brings. They see an e-class only through [`Term`], which hides egg.
 
+use super::expr::operators;
 use super::{Expr, GENERATIONS, Lineage, Search, TERM_BUDGET};
 use crate::stabilise::Law;
 use crate::stabilise::rules::Effect;
@@ -86,27 +87,7 @@ impl PartialEq for Term<'_> {
     }
 }
 
-macro_rules! operators {
-    ($($name:ident $method:ident),*) => {$(
-        impl std::ops::$name for Term<'_> {
-            type Output = Self;
-
-            fn $method(self, other: Self) -> Self {
-                self.with(Func::$name, other)
-            }
-        }
-    )*};
-}
-
-operators!(Add add, Sub sub, Mul mul, Div div);
-
-impl std::ops::Neg for Term<'_> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.map(Func::Neg)
-    }
-}
+operators!(Term);
 
 /// A caller's rules, and the first mistake that any search has found in them.
 #[derive(Clone, Debug, Default)]
@@ -123,6 +104,7 @@ impl OwnRules {
         }
     }
 
+    /// Fails with the first mistake.
     pub fn status(&self) -> Result<(), Error> {
         self.mistake.get().cloned().map_or(Ok(()), Err)
     }

@@ -4,7 +4,7 @@
 //! is weighted as if those few elements repeated to fill the real axis.
 
 use super::term::{Leaf, Setting};
-use crate::stabilise::estimate::{NEGLIGIBLE, is_known};
+use crate::stabilise::estimate::{self, NEGLIGIBLE, is_known};
 use actlow_ir::{Axes, Ball, Dim, Fold, Func, Interval, Op};
 use std::rc::Rc;
 
@@ -162,12 +162,7 @@ impl Points {
         match *op {
             Op::Input(index) => self.leaves[index].clone(),
             Op::Const(ref number) => {
-                let value = Ball::exact(number.to_f64());
-                let rounded = if f64::from(value.value as f32) == value.value {
-                    value
-                } else {
-                    round(None, [value; 3], value)
-                };
+                let rounded = estimate::constant(number.to_f64(), &round);
                 Samples::from_fn(|_| rounded)
             }
             Op::Size(ref dim) => Samples::from_fn(|index| Ball::exact(self.size(dim, index))),
@@ -179,32 +174,7 @@ impl Points {
                     }),
                 )
             }),
-            Op::Reduce(fold, axes) => {
-                let mask = self.mask(axes);
-                let mut rows = vec![Ball::default(); COUNT];
-                for (index, element) in args[0].iter().enumerate() {
-                    let row = &mut rows[index & !mask];
-                    *row = if index & mask == 0 {
-                        element
-                    } else {
-                        join(fold.func(), *row, element)
-                    };
-                }
-                Samples::from_fn(|index| {
-                    let reduced = self
-                        .lanes
-                        .iter()
-                        .filter(|lanes| fold == Fold::Sum && axes.contains(lanes.axis));
-                    let weight: f64 = reduced
-                        .map(|lanes| lanes.size(index) / lanes.count())
-                        .product();
-                    let Ball { value, error } = rows[index & !mask];
-                    Ball {
-                        value: value * weight,
-                        error: error * weight,
-                    }
-                })
-            }
+            Op::Reduce(fold, axes) => self.reduce(args[0], fold, axes, join),
             Op::Scan {
                 fold,
                 axis,
@@ -227,6 +197,40 @@ impl Points {
                 error: f64::INFINITY,
             }),
         }
+    }
+
+    /// Combines the lanes along `axes` with `join`, and weights a sum to the real axes' sizes.
+    fn reduce(
+        &self,
+        operand: &Samples,
+        fold: Fold,
+        axes: Axes,
+        join: impl Fn(Func, Ball, Ball) -> Ball,
+    ) -> Samples {
+        let mask = self.mask(axes);
+        let mut rows = vec![Ball::default(); COUNT];
+        for (index, element) in operand.iter().enumerate() {
+            let row = &mut rows[index & !mask];
+            *row = if index & mask == 0 {
+                element
+            } else {
+                join(fold.func(), *row, element)
+            };
+        }
+        Samples::from_fn(|index| {
+            let reduced = self
+                .lanes
+                .iter()
+                .filter(|lanes| fold == Fold::Sum && axes.contains(lanes.axis));
+            let weight: f64 = reduced
+                .map(|lanes| lanes.size(index) / lanes.count())
+                .product();
+            let Ball { value, error } = rows[index & !mask];
+            Ball {
+                value: value * weight,
+                error: error * weight,
+            }
+        })
     }
 
     /// Steps along an axis. `step` is given an index, and the index and result before it.

@@ -6,7 +6,7 @@
 
 mod centred;
 
-use super::{Context, scalar};
+use super::{Context, MAX_SCALE, open, scalar};
 use crate::stabilise::Law;
 use actlow_ir::{Axes, Error, Fold, Func, Graph, Node, Op, Product, Value};
 use num_traits::ToPrimitive;
@@ -15,9 +15,6 @@ const DIRECTION: Law = Law::new(
     "direction",
     "x / norm(x) from x divided by a power of two, and 0 at 0",
 );
-
-/// Every target can divide by a scale between this and its reciprocal.
-pub const MAX_SCALE: f64 = (1_u128 << 125) as f64;
 
 /// Below every sum of scaled powers but 0.
 const FLOOR: f64 = 1.0 / (1_u128 << 80) as f64;
@@ -79,7 +76,7 @@ fn terms(sum: Value<'_>, degree: i32) -> Option<Vec<Term<'_>>> {
             (Op::Reduce(Fold::Sum, axes), args) => (args[0], axes),
             _ => (value, Axes::default()),
         };
-        let product = Product::of(power, &|_| false);
+        let product = open(power);
         let (weight, base) = (product.coefficient.to_f64()?, product.root(degree)?);
         let spread = base.value(sum.builder()).ty().varying();
         let is_plain = (1.0 / SPAN..=SPAN).contains(&weight) && base != Product::one();
@@ -93,7 +90,7 @@ fn terms(sum: Value<'_>, degree: i32) -> Option<Vec<Term<'_>>> {
 fn direction<'b>(cx: Context<'b>, x: Value<'b>, norm: Value<'b>) -> Option<Value<'b>> {
     let (sum, degree) = norm.as_root()?;
     let terms = terms(sum, degree)?;
-    let x = Product::of(x, &|_| false);
+    let x = open(x);
     let own = terms.iter().position(|it| it.base.powers() == x.powers())?;
     let bases: Vec<_> = terms.iter().map(|it| it.base.value(cx.builder)).collect();
     let unit = match (&terms[..], bases[own].uncentred(terms[own].axes)) {

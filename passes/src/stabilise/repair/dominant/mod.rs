@@ -9,13 +9,13 @@ mod centred;
 mod spread;
 mod weights;
 
-use super::{Context, substitute};
+use super::{Context, open, substitute};
 use crate::Ranges;
 use crate::stabilise::Law;
 use actlow_ir::{DType, Error, Func, Graph, Node, Op, Product, Value};
 use num_traits::Zero;
 use rustc_hash::FxHashMap;
-use weights::{Weights, open, sum_in};
+use weights::{Weights, sum_in};
 
 const DOMINANT: Law = Law::new(
     "leave-one-out",

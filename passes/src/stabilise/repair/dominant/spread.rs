@@ -2,10 +2,10 @@
 //!
 //! That is a quarter of the width of `g` at most, though its parts are up to twice as large as `g`.
 
-use super::weights::{Weights, open};
+use super::weights::Weights;
 use crate::Ranges;
-use crate::stabilise::repair::direction::{MAX_SCALE, settled};
-use crate::stabilise::repair::{Context, LARGEST, overflows};
+use crate::stabilise::repair::direction::settled;
+use crate::stabilise::repair::{Context, LARGEST, MAX_SCALE, open, overflows};
 use actlow_ir::{DType, Fold, Func, Value};
 
 /// `(g - sum(w * g)) * factor`, where `factor` is a multiple of `w`; `None` if that needs no help.

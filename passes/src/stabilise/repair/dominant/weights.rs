@@ -1,15 +1,12 @@
 //! Recognises shares of a whole: `e / sum(e)`, or `x * x / (sum(x * x) + eps)`.
 
 use crate::Ranges;
+use crate::stabilise::repair::open;
 use actlow_ir::{Axes, DType, Fold, Func, Op, Product, Value};
 use num_traits::Signed;
 
 /// No rounding lets two weights of one row pass this.
 const MOST: f64 = 0.5625;
-
-pub fn open(value: Value<'_>) -> Product<'_> {
-    Product::of(value, &|_| false)
-}
 
 /// `value` without the fences and reshapes around it.
 fn bare(value: Value<'_>) -> Value<'_> {
@@ -47,45 +44,52 @@ impl<'b> Weights<'b> {
     /// If `share` is `w / (sum(w) + c)` along `axes`, where the divisor may be a root squared.
     pub fn of(share: &Product<'b>, axes: Axes, ranges: &mut Ranges) -> Option<Self> {
         let mut divisors = share.powers().iter().filter(|(_, power)| *power < 0);
-        divisors.find_map(|&(divisor, power)| {
-            let (whole, degree) = bare(divisor).as_root().unwrap_or((bare(divisor), 1));
-            let (multiple, constant) = less_constant(whole);
-            let (sum, factor) = open(multiple).partition(|atom| !atom.is_uniform());
-            let (&[(sum, 1)], true) = (sum.powers(), power == -degree) else {
-                return None;
-            };
-            let count = |it: Value<'b>| it.ty().count(Axes::all(it.rank()));
-            (count(sum) == count(divisor)).then_some(())?;
-            let (_, summand, own) = sum_in(sum.reshape(&divisor.ty().shape))?;
-            let term = open(summand).times(&factor, 1);
-            let (base, scale) = term.partition(|atom| !atom.is_uniform());
-            let is_share = own == axes && term.times(&Product::atom(divisor), power) == *share;
-            let is_positive = is_share && factor.coefficient.is_positive();
-            (is_positive && ranges.get(summand).lo >= 0.0).then_some(())?;
+        divisors.find_map(|&divisor| Self::over(share, divisor, axes, ranges))
+    }
 
-            let (builder, divisor) = (divisor.builder(), divisor.cast(DType::F32));
-            let root = base.root(degree)?;
-            let each = match degree {
-                1 => factor.times(&Product::atom(summand.cast(DType::F32) / divisor), 1),
-                _ => scale.times(
-                    &Product::atom((root.value(builder) / divisor).fence()),
-                    degree,
-                ),
-            };
-            let (each, inverse) = (each.value(builder).fence(), (1.0 / divisor).fence());
-            let spare = |it: Value<'b>| {
-                (0..degree).fold(it.cast(DType::F32), |it, _| (it * inverse).fence())
-            };
-            Some(Self {
-                each,
-                spare: constant.map(spare),
-                axes,
-                is_dominant: each.gt(MOST),
-                root: match root.powers() {
-                    &[(atom, 1)] if degree == 2 => Some(atom),
-                    _ => None,
-                },
-            })
+    /// The same, where the whole is this power of this divisor.
+    fn over(
+        share: &Product<'b>,
+        (divisor, power): (Value<'b>, i32),
+        axes: Axes,
+        ranges: &mut Ranges,
+    ) -> Option<Self> {
+        let (whole, degree) = bare(divisor).as_root().unwrap_or((bare(divisor), 1));
+        let (multiple, constant) = less_constant(whole);
+        let (sum, factor) = open(multiple).partition(|atom| !atom.is_uniform());
+        let (&[(sum, 1)], true) = (sum.powers(), power == -degree) else {
+            return None;
+        };
+        let count = |it: Value<'b>| it.ty().count(Axes::all(it.rank()));
+        (count(sum) == count(divisor)).then_some(())?;
+        let (_, summand, own) = sum_in(sum.reshape(&divisor.ty().shape))?;
+        let term = open(summand).times(&factor, 1);
+        let (base, scale) = term.partition(|atom| !atom.is_uniform());
+        let is_share = own == axes && term.times(&Product::atom(divisor), power) == *share;
+        let is_positive = is_share && factor.coefficient.is_positive();
+        (is_positive && ranges.get(summand).lo >= 0.0).then_some(())?;
+
+        let (builder, divisor) = (divisor.builder(), divisor.cast(DType::F32));
+        let root = base.root(degree)?;
+        let each = match degree {
+            1 => factor.times(&Product::atom(summand.cast(DType::F32) / divisor), 1),
+            _ => scale.times(
+                &Product::atom((root.value(builder) / divisor).fence()),
+                degree,
+            ),
+        };
+        let (each, inverse) = (each.value(builder).fence(), (1.0 / divisor).fence());
+        let spare =
+            |it: Value<'b>| (0..degree).fold(it.cast(DType::F32), |it, _| (it * inverse).fence());
+        Some(Self {
+            each,
+            spare: constant.map(spare),
+            axes,
+            is_dominant: each.gt(MOST),
+            root: match root.powers() {
+                &[(atom, 1)] if degree == 2 => Some(atom),
+                _ => None,
+            },
         })
     }
 

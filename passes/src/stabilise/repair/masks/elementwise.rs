@@ -76,21 +76,6 @@ impl Lifter {
             .filter_map(|arg| arg.mask)
             .any(|mask| !mask.fill.is_finite())
             .then_some(())?;
-        let same_fill = |fills: [f64; 2]| Some(fills[0]).filter(|&fill| fill == fills[1]);
-        let beside = |this: &mut Self, position: usize, fill: f64| {
-            let other = this.ranges.get(args[1 - position].finite());
-            same_fill(
-                [other.lo, other.hi]
-                    .map(|end| end.clamp(-LARGEST, LARGEST))
-                    .map(|end| {
-                        func.eval(if position == 0 {
-                            [fill, end, 0.0]
-                        } else {
-                            [end, fill, 0.0]
-                        })
-                    }),
-            )
-        };
         let finite = || {
             args[0].whole.builder().map(
                 func,
@@ -100,37 +85,19 @@ impl Lifter {
         let (when, fill) = match args.iter().map(|arg| arg.mask).collect::<Vec<_>>()[..] {
             [Some(a)] if a.fill.is_nan() => (
                 a.when,
-                same_fill([f64::INFINITY, f64::NEG_INFINITY].map(|x| func.eval([x; 3])))?,
+                agreed([f64::INFINITY, f64::NEG_INFINITY].map(|x| func.eval([x; 3])))?,
             ),
-            [Some(a)] => (a.when, same_fill([func.eval([a.fill; 3]); 2])?),
+            [Some(a)] => (a.when, agreed([func.eval([a.fill; 3]); 2])?),
             // A row's shift may bound only the elements that are not masked.
             [Some(a), None] if func == Func::Sub && is_per_row(args[1].whole, args[0].whole) => {
-                let fill = beside(self, 0, a.fill)?;
+                let fill = self.beside(func, args, 0, a.fill)?;
                 let finite = self.at_edge(a) - args[1].whole;
                 return Some(Mask { fill, finite, ..a });
             }
-            [Some(a), None] => (a.when, beside(self, 0, a.fill)?),
-            [None, Some(b)] => (b.when, beside(self, 1, b.fill)?),
+            [Some(a), None] => (a.when, self.beside(func, args, 0, a.fill)?),
+            [None, Some(b)] => (b.when, self.beside(func, args, 1, b.fill)?),
             [Some(a), Some(b)] if func == Func::Sub && a.fill == b.fill => {
-                let finite = self.at_edge(a) - b.finite;
-                // An exclusive running maximum is masked wherever the inclusive one is.
-                let prefix = matches!(
-                    a.finite.definition(),
-                    Some((
-                        Op::Scan {
-                            exclusive: true,
-                            ..
-                        },
-                        _
-                    ))
-                );
-                let finite = if prefix { a.finite - b.finite } else { finite };
-                let (when, fill) = if prefix || implies(b.when, a.when) {
-                    (a.when, a.fill)
-                } else {
-                    (a.when | b.when, f64::NAN)
-                };
-                return Some(Mask { when, fill, finite });
+                return Some(self.difference(a, b));
             }
             [Some(a), Some(b)]
                 if func == Func::Mul && a.when == b.when && (a.fill == 0.0 || b.fill == 0.0) =>
@@ -138,7 +105,7 @@ impl Lifter {
                 (a.when, 0.0)
             }
             [Some(a), Some(b)] if a.when == b.when => {
-                (a.when, same_fill([func.eval([a.fill, b.fill, 0.0]); 2])?)
+                (a.when, agreed([func.eval([a.fill, b.fill, 0.0]); 2])?)
             }
             [Some(a), Some(b)] if a.fill.is_finite() || b.fill.is_finite() => {
                 let plain = |arg: &Lifted<'b>| Lifted {
@@ -148,10 +115,13 @@ impl Lifter {
                 return self.map(func, &args.iter().map(plain).collect::<Vec<_>>());
             }
             [Some(a), Some(b)] => {
-                let alone = same_fill([beside(self, 0, a.fill)?, beside(self, 1, b.fill)?])?;
+                let alone = agreed([
+                    self.beside(func, args, 0, a.fill)?,
+                    self.beside(func, args, 1, b.fill)?,
+                ])?;
                 (
                     either(a.when, b.when),
-                    same_fill([alone, func.eval([a.fill, b.fill, 0.0])])?,
+                    agreed([alone, func.eval([a.fill, b.fill, 0.0])])?,
                 )
             }
             _ => return None,
@@ -162,6 +132,56 @@ impl Lifter {
             finite: finite(),
         })
     }
+
+    /// What `func` gives with `fill` for the operand at `position`, if the other does not matter.
+    fn beside(
+        &mut self,
+        func: Func,
+        args: &[Lifted<'_>],
+        position: usize,
+        fill: f64,
+    ) -> Option<f64> {
+        let other = self.ranges.get(args[1 - position].finite());
+        agreed([other.lo, other.hi].map(|end| {
+            let end = end.clamp(-LARGEST, LARGEST);
+            func.eval(match position {
+                0 => [fill, end, 0.0],
+                _ => [end, fill, 0.0],
+            })
+        }))
+    }
+
+    /// `a - b`, where both have the same fill.
+    fn difference<'b>(&mut self, a: Mask<'b>, b: Mask<'b>) -> Mask<'b> {
+        let finite = self.at_edge(a) - b.finite;
+        // An exclusive running maximum is masked wherever the inclusive one is.
+        let is_prefix = matches!(
+            a.finite.definition(),
+            Some((
+                Op::Scan {
+                    exclusive: true,
+                    ..
+                },
+                _
+            ))
+        );
+        let finite = if is_prefix {
+            a.finite - b.finite
+        } else {
+            finite
+        };
+        let (when, fill) = if is_prefix || implies(b.when, a.when) {
+            (a.when, a.fill)
+        } else {
+            (a.when | b.when, f64::NAN)
+        };
+        Mask { when, fill, finite }
+    }
+}
+
+/// The one fill that two cases give. NaN agrees with nothing.
+fn agreed([a, b]: [f64; 2]) -> Option<f64> {
+    (a == b).then_some(a)
 }
 
 /// Whether `value` is computed, but once for many elements of `whole`.
@@ -196,6 +216,7 @@ fn implies(a: Value<'_>, b: Value<'_>) -> bool {
     inner.is_some()
 }
 
+/// `a | b`, with no new op where one implies the other.
 fn either<'b>(a: Value<'b>, b: Value<'b>) -> Value<'b> {
     match (implies(a, b), implies(b, a)) {
         (true, _) => b,

@@ -56,22 +56,8 @@ impl Plan {
     pub fn new(graph: &Graph, ranges: &Ranges) -> Self {
         let mut plan = Self::default();
         for (id, node) in graph.live() {
-            let (limit, fears_underflow) = match node.op {
-                Op::Map(Func::Sqrt | Func::Rsqrt | Func::Log | Func::Log2 | Func::Recip) => {
-                    (MAX_SHRINK, true)
-                }
-                Op::Map(Func::Pow) if is_uniform(graph, node.args[1]) => (MAX_SHRINK, true),
-                Op::Map(Func::Div) => (MAX_SHRINK, !is_uniform(graph, node.args[1])),
-                Op::Map(Func::Mul) if node.args.iter().any(|arg| plan.ends.contains(arg)) => {
-                    (MAX_SHRINK, false)
-                }
-                Op::Map(Func::Mul | Func::Log1p | Func::Lt | Func::Le)
-                    if excess(ranges[id]) <= 1.0 =>
-                {
-                    (MAX_SHRINK, false)
-                }
-                Op::Map(func) if saturates(func) => (MAX_SHRINK_OF_EXPONENT, false),
-                _ => continue,
+            let Some((limit, fears_underflow)) = plan.as_end(graph, ranges, id) else {
+                continue;
             };
             let mut cone = Cone {
                 graph,
@@ -105,6 +91,27 @@ impl Plan {
             }
         }
         plan
+    }
+
+    /// If `id` could be an end: how many times over f32 the values under it may be with no need of
+    /// a scale, and whether their underflow does harm.
+    fn as_end(&self, graph: &Graph, ranges: &Ranges, id: NodeId) -> Option<(f64, bool)> {
+        let node = &graph[id];
+        Some(match node.op {
+            Op::Map(Func::Sqrt | Func::Rsqrt | Func::Log | Func::Log2 | Func::Recip) => {
+                (MAX_SHRINK, true)
+            }
+            Op::Map(Func::Pow) if is_uniform(graph, node.args[1]) => (MAX_SHRINK, true),
+            Op::Map(Func::Div) => (MAX_SHRINK, !is_uniform(graph, node.args[1])),
+            Op::Map(Func::Mul) if node.args.iter().any(|arg| self.ends.contains(arg)) => {
+                (MAX_SHRINK, false)
+            }
+            Op::Map(Func::Mul | Func::Log1p | Func::Lt | Func::Le) if excess(ranges[id]) <= 1.0 => {
+                (MAX_SHRINK, false)
+            }
+            Op::Map(func) if saturates(func) => (MAX_SHRINK_OF_EXPONENT, false),
+            _ => return None,
+        })
     }
 }
 

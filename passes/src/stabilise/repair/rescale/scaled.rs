@@ -4,11 +4,8 @@ use super::Item;
 use super::plan::Span;
 use crate::stabilise::Caution;
 use crate::stabilise::estimate::NEGLIGIBLE;
-use crate::stabilise::repair::{saturates, scalar};
+use crate::stabilise::repair::{MAX_SCALE, saturates, scalar};
 use actlow_ir::{Fold, Func, Node, Op, Value};
-
-/// Every target can take the reciprocal of a scale up to this, and of its reciprocal.
-const MAX_SCALE: f64 = (1_u128 << 125) as f64;
 
 /// Scales, each with its power.
 type Powers<'b> = Vec<(Value<'b>, i32)>;
