@@ -19,70 +19,14 @@ pub(crate) enum Fencing {
     All,
 }
 
+/// `graph` with a fence after each result that must not be regrouped with its users.
 pub(crate) fn fence(graph: &Graph, fencing: Fencing) -> Result<Graph, Error> {
-    let trees = Trees {
-        graph,
-        ranges: Ranges::of(graph),
-    };
-    let mut fenced = vec![false; graph.nodes().len()];
-    let mut leaves = vec![1; fenced.len()];
-    let (mut compared, mut joined) = (fenced.clone(), fenced.clone());
-    for (id, node) in graph.live() {
-        let picks = matches!(
-            node.op,
-            Op::Reduce(Fold::Max | Fold::Min, _)
-                | Op::Segments(Fold::Max | Fold::Min, _)
-                | Op::Scatter {
-                    combine: Combine::Max | Combine::Min,
-                    ..
-                }
-                | Op::Scan {
-                    fold: Fold::Max | Fold::Min,
-                    ..
-                }
-        );
-        node.args
-            .iter()
-            .for_each(|arg| compared[arg.index()] |= picks);
-        if !trees.is_arithmetic(id) {
-            continue;
-        }
-        for &arg in node
-            .args
-            .iter()
-            .filter(|&&arg| trees.has_arithmetic_arm(arg))
-        {
-            joined[arg.index()] = true;
-        }
-        let size = |fenced: &[bool]| {
-            node.args
-                .iter()
-                .map(|arg| {
-                    if fenced[arg.index()] {
-                        1
-                    } else {
-                        leaves[arg.index()]
-                    }
-                })
-                .sum::<usize>()
-        };
-        let crowded = size(&fenced) > MAX_LEAVES;
-        for &arg in node
-            .args
-            .iter()
-            .filter(|&&arg| trees.is_arithmetic(arg) && !trees.is_plain_negation(arg))
-        {
-            joined[arg.index()] = true;
-            fenced[arg.index()] |=
-                fencing == Fencing::All || crowded || trees.is_sensitive(arg, node);
-        }
-        leaves[id.index()] = size(&fenced);
-    }
+    let ranges = Ranges::of(graph);
+    let fenced = Trees { graph, ranges }.ends(fencing);
     let builder = &Builder::new();
     let step = |id: NodeId, node: &Node, args: &[_]| {
         let value = builder.copy(node, args);
-        // A value must be the very one that its maximum saw, or their difference can be positive.
-        if fenced[id.index()] || (compared[id.index()] && joined[id.index()]) {
+        if fenced[id.index()] {
             value.fence()
         } else {
             value
@@ -91,12 +35,53 @@ pub(crate) fn fence(graph: &Graph, fencing: Fencing) -> Result<Graph, Error> {
     rewrite(graph, builder, step, |_, value| value)
 }
 
+/// Whether `op` takes the largest or the smallest of many elements.
+fn takes_extreme(op: &Op) -> bool {
+    match *op {
+        Op::Reduce(fold, _) | Op::Segments(fold, _) | Op::Scan { fold, .. } => {
+            matches!(fold, Fold::Max | Fold::Min)
+        }
+        Op::Scatter { combine, .. } => matches!(combine, Combine::Max | Combine::Min),
+        _ => false,
+    }
+}
+
+/// The trees of `+ - * /` in a graph.
 struct Trees<'g> {
     graph: &'g Graph,
     ranges: Ranges,
 }
 
 impl Trees<'_> {
+    /// For each node, whether its tree must end there.
+    fn ends(&self, fencing: Fencing) -> Vec<bool> {
+        let mut fenced = vec![false; self.graph.nodes().len()];
+        // Whether more arithmetic reads a result, and how many leaves its tree has.
+        let (mut joined, mut leaves) = (fenced.clone(), vec![1; fenced.len()]);
+        for (id, node) in self.graph.live().filter(|&(id, _)| self.is_arithmetic(id)) {
+            let size = |fenced: &[bool]| -> usize {
+                let under = |at: usize| if fenced[at] { 1 } else { leaves[at] };
+                node.args.iter().map(|arg| under(arg.index())).sum()
+            };
+            let fences_all = fencing == Fencing::All || size(&fenced) > MAX_LEAVES;
+            for &arg in &node.args {
+                let is_branch = self.is_arithmetic(arg) && !self.is_plain_negation(arg);
+                joined[arg.index()] |= is_branch || self.has_arithmetic_arm(arg);
+                fenced[arg.index()] |= is_branch && (fences_all || self.is_sensitive(arg, node));
+            }
+            leaves[id.index()] = size(&fenced);
+        }
+        // A value must be the very one that its maximum saw, or their difference can be positive.
+        let extremes = self
+            .graph
+            .live()
+            .filter(|(_, node)| takes_extreme(&node.op));
+        for arg in extremes.flat_map(|(_, node)| &node.args) {
+            fenced[arg.index()] |= joined[arg.index()];
+        }
+        fenced
+    }
+
     fn is_arithmetic(&self, id: NodeId) -> bool {
         self.graph[id].ty.dtype == DType::F32
             && matches!(self.graph[id].op, Op::Map(func) if func.is_arithmetic())

@@ -229,11 +229,8 @@ impl<'a> Relations<'a> {
     /// Whether `id` is a position along `axes`, counted from 1 or more.
     fn counts_prefix(self, id: NodeId, axes: Axes) -> bool {
         let is_position = |id: NodeId| {
-            let uncast = match self.parts(id) {
-                (Op::Cast, &[whole]) => whole,
-                _ => id,
-            };
-            matches!(self.graph[uncast].op, Op::Iota(axis) if Axes::one(axis) == axes)
+            let op = &self.graph[self.uncast(id)].op;
+            matches!(*op, Op::Iota(axis) if Axes::one(axis) == axes)
         };
         matches!(self.parts(id), (Op::Map(Func::Add), &[a, b])
             if [(a, b), (b, a)].iter().any(|&(a, b)| is_position(a) && self.ranges[b].lo >= 1.0))

@@ -42,7 +42,7 @@ impl Relations<'_> {
     }
 
     /// The data and the axis of a gather that never falls outside them.
-    pub fn picked(self, node: &Node) -> Option<(NodeId, usize)> {
+    pub(super) fn picked(self, node: &Node) -> Option<(NodeId, usize)> {
         let (&Op::Gather(axis), &[data, index]) = (&node.op, &node.args[..]) else {
             return None;
         };

@@ -40,6 +40,8 @@ impl Ranges {
         self.0[id.index()] = self[id].clamp(bounds);
     }
 
+    /// Bounds the nodes that are new since the last call. They are taken from the end, so that the
+    /// cost does not grow with the graph.
     fn catch_up(&mut self, graph: &Graph) {
         let fresh = graph.nodes().len() - self.0.len();
         let fresh: Vec<_> = graph.nodes().rev().take(fresh).collect();

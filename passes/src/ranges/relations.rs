@@ -18,13 +18,18 @@ impl<'a> Relations<'a> {
         (&self.graph[id].op, &self.graph[id].args)
     }
 
+    /// The operand of `id` if that is a cast, and otherwise `id`.
+    pub(super) fn uncast(self, id: NodeId) -> NodeId {
+        match self.parts(id) {
+            (Op::Cast, &[operand]) => operand,
+            _ => id,
+        }
+    }
+
     /// The range of `value` where `condition` is `outcome`.
-    pub fn given(self, condition: NodeId, outcome: bool, value: NodeId) -> Interval {
+    pub(super) fn given(self, condition: NodeId, outcome: bool, value: NodeId) -> Interval {
         let range = self.ranges[value];
-        let uncast = match self.parts(value) {
-            (Op::Cast, &[stored]) => stored,
-            _ => value,
-        };
+        let uncast = self.uncast(value);
         match self.parts(condition) {
             (Op::Map(Func::IsInf), &[tested]) if !outcome && [value, uncast].contains(&tested) => {
                 range.clamp(Interval::symmetric(self.graph[uncast].ty.dtype.largest()))
@@ -47,7 +52,7 @@ impl<'a> Relations<'a> {
     }
 
     /// Whether `a <= b` holds at every position.
-    pub fn at_most(self, a: NodeId, b: NodeId, reach: u32) -> bool {
+    pub(super) fn at_most(self, a: NodeId, b: NodeId, reach: u32) -> bool {
         let Some(reach) = reach.checked_sub(1).filter(|_| a != b) else {
             return a == b;
         };
@@ -107,7 +112,7 @@ impl<'a> Relations<'a> {
     }
 
     /// A bound on `|a / b|`, where `b` is built to be about as large as `a`.
-    pub fn ratio_bound(self, a: NodeId, b: NodeId, reach: u32) -> f64 {
+    pub(super) fn ratio_bound(self, a: NodeId, b: NodeId, reach: u32) -> f64 {
         let Some(reach) = reach.checked_sub(1) else {
             return f64::INFINITY;
         };
@@ -154,7 +159,7 @@ impl<'a> Relations<'a> {
     }
 
     /// A bound on `|x| / sqrt(squares)`, where `squares` is at least a share of `sum(x * x)`.
-    pub fn normalised_bound(self, x: NodeId, squares: NodeId) -> f64 {
+    pub(super) fn normalised_bound(self, x: NodeId, squares: NodeId) -> f64 {
         let mean = self.unguarded(squares).unwrap_or(squares);
         match (
             self.as_mean(&self.graph[mean]),
