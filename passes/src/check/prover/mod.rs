@@ -286,10 +286,11 @@ impl<'a> Prover<'a> {
                 let kept = super::axes::kept_by_reshape(shapes[0], shapes[1]);
                 first.moved(|axis| kept.iter().find(|pair| pair.0 == axis).map(|pair| pair.1))
             }
-            _ => {
+            Op::Concat(_) => {
                 let parts = node.args.iter().map(|&arg| self.operand(arg).floats);
                 parts.fold(Floats::default(), Floats::union).into()
             }
+            op => unreachable!("the prover has no rule for `{}`", op.name()),
         }
     }
 
