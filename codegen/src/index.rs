@@ -97,7 +97,7 @@ impl Index {
             Some(times) => quotient.constant = times,
             None => rest.constant = self.constant.clone(),
         }
-        let fits = |limit: Dim| is_natural(&difference(divisor, &limit));
+        let fits = |limit: Dim| is_natural(&(divisor - &limit));
         if rest == Self::default() || rest.limit().is_some_and(fits) {
             return (quotient, rest);
         }
@@ -227,7 +227,8 @@ impl Index {
     pub fn limit(&self) -> Option<Dim> {
         let past_constant = &self.constant + &Dim::fixed(1);
         (self.terms.iter()).try_fold(past_constant, |limit, (atom, factor)| {
-            Some(&limit + &difference(&(&atom.limit()? * factor), factor))
+            let past = &atom.limit()? * factor;
+            Some(&limit + &(&past - factor))
         })
     }
 
@@ -272,10 +273,6 @@ impl Mul<&Dim> for Index {
         }
         self
     }
-}
-
-fn difference(a: &Dim, b: &Dim) -> Dim {
-    a + &(b * &Dim::fixed(-1))
 }
 
 /// Whether `dim` is at least 0 whatever its names stand for.

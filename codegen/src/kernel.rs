@@ -53,13 +53,6 @@ pub struct Kernel {
     pub body: Vec<Statement>,
 }
 
-impl Kernel {
-    /// The type of an operand.
-    pub fn type_of(&self, operand: Operand) -> Scalar {
-        operand.scalar(&self.variables)
-    }
-}
-
 impl Index<Var> for Kernel {
     type Output = Variable;
 

@@ -10,7 +10,7 @@ mod index;
 pub mod kernel;
 pub mod manifest;
 mod schedule;
-pub mod write;
+mod write;
 
 pub use function::{Function, function};
 pub use kernel::Kernel;
@@ -102,13 +102,11 @@ pub fn schedule(program: &Program, options: &Options) -> Result<Module, Error> {
 fn overwritten_inputs(graph: &Graph, options: &Options) -> Result<Vec<Option<usize>>, Error> {
     let mut overwrites = vec![None; graph.outputs().len()];
     for (output, input) in &options.in_place {
-        let to = (graph
-            .outputs()
-            .iter()
-            .position(|known| known.name == *output))
-        .ok_or_else(|| Error::new(format!("there is no output `{output}`")))?;
-        let from = (graph.inputs().iter().position(|known| known.name == *input))
-            .ok_or_else(|| Error::new(format!("there is no input `{input}`")))?;
+        let missing = |what, name| Error::new(format!("there is no {what} `{name}`"));
+        let to = graph.outputs().iter().position(|it| it.name == *output);
+        let to = to.ok_or_else(|| missing("output", output))?;
+        let from = graph.inputs().iter().position(|it| it.name == *input);
+        let from = from.ok_or_else(|| missing("input", input))?;
         let (new, old) = (
             &graph[graph.outputs()[to].node].ty,
             &graph.inputs()[from].ty,

@@ -262,6 +262,13 @@ impl<'a> Code<'a> {
         words.into_iter().map(Operand::Var).collect()
     }
 
+    /// Reads the shared word `step` after `first`.
+    pub fn shared(&mut self, first: Operand, step: impl Into<Operand>) -> Operand {
+        let index = self.add(first, step);
+        self.eval(Expr::Shared(index))
+    }
+
+    /// Writes a shared word.
     pub fn share(&mut self, index: Operand, value: Operand) {
         let value = self.bits(value);
         self.push(Statement::Share { index, value });

@@ -4,12 +4,13 @@
 //! an infinity that the target does not define, and stays one until arithmetic reads it.
 
 use super::code::{Code, ZERO};
+use super::word::SIGN;
 use crate::kernel::{Expr, Operand, Scalar};
 use actlow_ir::target::Language;
 use actlow_ir::{DType, Func};
 
-const SIGN: u32 = 1 << 31;
-const EXPONENT: u32 = 0x7f80_0000;
+/// The exponent of an `f32`, and so also the bits of its infinity.
+pub(super) const EXPONENT: u32 = f32::INFINITY.to_bits();
 const HALF_EXPONENT: u32 = 0x7c00;
 const HIGH_HALF: u32 = 0xffff_0000;
 

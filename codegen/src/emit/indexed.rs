@@ -2,13 +2,12 @@
 
 use super::code::{Code, ZERO};
 use super::element::Element;
+use super::float::EXPONENT;
+use super::word::SIGN;
 use crate::kernel::{AtomicOp, Expr, Operand, Statement};
 use crate::manifest::{Size, Slot, Status};
 use actlow_ir::{Check, DType, Dim, Func, Rule};
 use smallvec::smallvec;
-
-const SIGN: u32 = 1 << 31;
-const INFINITY: u32 = f32::INFINITY.to_bits();
 
 /// What a [`Check`] makes of one element.
 pub(crate) struct Checked {
@@ -101,7 +100,7 @@ impl Code<'_> {
             let bits = self.bits(x[0]);
             let magnitude = self.and(bits, !SIGN);
             let (below, above) = (self.sub(SIGN, magnitude), self.add(SIGN, magnitude));
-            let (is_negative, is_nan) = (self.lt(!SIGN, bits), self.lt(INFINITY, magnitude));
+            let (is_negative, is_nan) = (self.lt(!SIGN, bits), self.lt(EXPONENT, magnitude));
             let ordered = self.select(is_negative, below, above);
             self.select(is_nan, u32::MAX, ordered)
         } else {

@@ -2,11 +2,12 @@
 
 use super::code::{Code, ZERO};
 use super::element::Element;
+use super::float::EXPONENT;
+use super::word::SIGN;
 use crate::kernel::{Expr, Operand};
 use actlow_ir::Func;
 use smallvec::smallvec;
 
-const SIGN: u32 = 1 << 31;
 const EXPONENT_BIAS: u32 = 127;
 
 pub(super) fn constant(value: i64, words: usize) -> Element {
@@ -194,7 +195,7 @@ impl Code<'_> {
         let saturated = self.choose(fits, &signed, &extreme);
         let (is_fraction, is_nan) = (
             self.lt(exponent, EXPONENT_BIAS),
-            self.lt(0x7f80_0000, absolute),
+            self.lt(EXPONENT, absolute),
         );
         let is_zero = self.either(is_fraction, is_nan);
         self.choose(is_zero, &constant(0, 2), &saturated)

@@ -3,6 +3,9 @@
 use super::code::{Code, TRUE, ZERO};
 use crate::kernel::{Expr, Operand, Scalar, WordOp};
 
+/// The sign of an `f32` or of an integer's top word.
+pub(super) const SIGN: u32 = 1 << 31;
+
 impl From<u32> for Operand {
     fn from(word: u32) -> Self {
         Self::U32(word)

@@ -6,11 +6,11 @@ use crate::write;
 use actlow_ir::target::Language;
 use actlow_ir::{DType, Input, Program};
 
-const SAFE_MATH: &str = "\
+const SAFE_MATH_NOTE: &str = "\
 - Safe math covers Metal's own inline functions, which the pragmas in here cannot reach. Put
   the same two above that #include, or compile with -fmetal-math-mode=safe -ffp-contract=off.";
 
-const ZERO: &str = "\
+const ZERO_NOTE: &str = "\
 - zero is 0, and comes from a buffer at run time. It keeps the compiler from regrouping the
   arithmetic. A literal, or a constant that is set when the pipeline is built, does not.";
 
@@ -33,14 +33,14 @@ pub(super) fn above(
         format!("- {}", compilation(routine, target.language, requires)),
     ]);
     if matches!(target.language, Language::Msl { precise: true }) {
-        lines.extend(SAFE_MATH.lines().map(String::from));
+        lines.extend(SAFE_MATH_NOTE.lines().map(String::from));
     }
     for (argument, input) in routine.arguments.iter().zip(program.graph().inputs()) {
         let (name, kind) = (&argument.name, kind(argument));
         lines.push(format!("- {name} ({kind}) is {}.", promise(input)));
     }
     if routine.takes_zero {
-        lines.extend(ZERO.lines().map(String::from));
+        lines.extend(ZERO_NOTE.lines().map(String::from));
     }
     lines.push(String::new());
     for result in &routine.results {

@@ -40,10 +40,10 @@ impl Growth<'_> {
     /// Fails if a root does not fit the space.
     pub fn grow(self, roots: &[NodeId]) -> Option<(Region, Vec<ValueId>)> {
         let mut wanted = Wanted::default();
-        let mut own = Vec::new();
+        let mut demanded = Vec::new();
         for &root in roots {
             let position = self.space.covering(&self.graph[root].ty.shape)?;
-            own.push(wanted.demand(root, Rc::new(position)));
+            demanded.push(wanted.demand(root, Rc::new(position)));
         }
         let (mut found, mut picks) = (Vec::new(), Picks::new());
         let mut reductions_left = MOST_REDUCTIONS;
@@ -53,7 +53,7 @@ impl Growth<'_> {
                 || self.is_costly(id, found.len())
                 || matches!(node.op, Op::Gather(_)) && picks.len() >= MOST_PICKS;
             for (nth, position) in positions.into_iter().enumerate() {
-                let is_root = own.contains(&(id, nth));
+                let is_root = demanded.contains(&(id, nth));
                 let kind = match self.natural_kind(id, &position, is_root) {
                     Kind::Load if is_root && !matches!(node.op, Op::Input(_)) => return None,
                     kind if is_root || node.args.is_empty() => kind,
@@ -69,17 +69,23 @@ impl Growth<'_> {
                     Kind::Scan => reductions_left = 0,
                     Kind::Load | Kind::Local | Kind::Bags | Kind::Sort => {}
                 }
-                let own = (node, kind, &*position);
-                let args = match indexed::operands(self.graph, &self.space, own, &mut picks) {
+                let steered =
+                    indexed::operands(self.graph, &self.space, node, kind, &position, &mut picks);
+                let args = match steered {
                     Some(operands) => (operands.into_iter())
                         .map(|(arg, position)| wanted.demand(arg, Rc::new(position)))
                         .collect(),
                     None => self.demand_args(node, kind, &position, &mut wanted),
                 };
-                found.push(((id, nth), position, kind, args));
+                found.push(Found {
+                    demand: (id, nth),
+                    position,
+                    kind,
+                    args,
+                });
             }
         }
-        Some(self.in_order(found, &own, picks))
+        Some(self.in_order(found, &demanded, picks))
     }
 
     fn is_costly(&self, id: NodeId, values: usize) -> bool {
@@ -147,10 +153,17 @@ impl Growth<'_> {
         node.args.iter().map(demand).collect()
     }
 
+    /// Numbers what was `found`, operands first.
     fn in_order(self, found: Vec<Found>, roots: &[Demand], picks: Picks) -> (Region, Vec<ValueId>) {
         let mut ids = FxHashMap::default();
         let mut values: Vec<Value> = Vec::new();
-        for (demand, position, kind, args) in found.into_iter().rev() {
+        for Found {
+            demand,
+            position,
+            kind,
+            args,
+        } in found.into_iter().rev()
+        {
             let args: SmallVec<[ValueId; 3]> = args.iter().map(|arg| ids[arg]).collect();
             let operands = || args.iter().map(|&arg| &values[arg]);
             let varies = match kind {
@@ -184,7 +197,13 @@ impl Growth<'_> {
     }
 }
 
-type Found = (Demand, Rc<Index>, Kind, SmallVec<[Demand; 3]>);
+/// A value whose operands have no numbers yet.
+struct Found {
+    demand: Demand,
+    position: Rc<Index>,
+    kind: Kind,
+    args: SmallVec<[Demand; 3]>,
+}
 
 /// The nodes still to visit. The last has no unvisited user, so all its positions are known.
 #[derive(Default)]
@@ -205,12 +224,6 @@ impl Wanted {
 /// Whether `node` reduces an axis whose size is fixed at 0, which makes it a constant.
 pub(super) fn folds_nothing(graph: &Graph, node: &Node) -> bool {
     matches!(node.op, Op::Reduce(_, axes) if graph[node.args[0]].ty.count(axes) == Dim::default())
-}
-
-/// The nodes that a region loads.
-pub(super) fn loaded(region: &Region) -> BTreeSet<NodeId> {
-    let loads = region.of_kind(Kind::Load);
-    loads.map(|id| region.values[id].node).collect()
 }
 
 /// Nodes to cut so that no value of `region` depends on more than `most` loaded tensors.

@@ -56,8 +56,9 @@ fn reads_before_writing(region: &Region, from: Slot, to: Slot) -> bool {
         Role::Bags { .. } if region.grouping.is_some() => region.space.row(),
         _ => region.space.element(),
     };
-    let loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
-    let mut loads = loads.filter(|load| region.homes[&load.node] == from);
+    let mut loads = region
+        .loads()
+        .filter(|load| region.homes[&load.node] == from);
     let writes = || region.writes.iter().filter(|write| write.slot == to);
     loads.all(|load| *load.position == own && writes().all(|write| write.position == own))
 }

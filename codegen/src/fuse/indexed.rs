@@ -149,7 +149,9 @@ impl Space {
 pub(super) fn operands(
     graph: &Graph,
     space: &Space,
-    (node, kind, position): (&Node, Kind, &Index),
+    node: &Node,
+    kind: Kind,
+    position: &Index,
     picks: &mut Picks,
 ) -> Option<Vec<(NodeId, Index)>> {
     let (args, shape) = (&node.args, &node.ty.shape);

@@ -19,7 +19,7 @@ pub(crate) use space::{Run, Space};
 use crate::index::Index;
 use crate::manifest::{Size, Slot};
 use actlow_ir::{Axes, Dim, Graph, NodeId, Op, Type};
-use grow::{Growth, folds_nothing, loaded, narrowing_cuts};
+use grow::{Growth, folds_nothing, narrowing_cuts};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 
@@ -84,6 +84,7 @@ struct Fuser<'a> {
     /// The space of each node whose elements are bags.
     bags: Vec<Option<Space>>,
     inflated: Vec<bool>,
+    /// The number of finished regions that compute each node.
     computed: Vec<u8>,
     /// The stores that no region makes yet. They will all come before the region being made.
     pending: BTreeMap<NodeId, Vec<Destination>>,
@@ -94,12 +95,31 @@ struct Fuser<'a> {
     scratch: Vec<Size>,
 }
 
+/// Where a node is to be stored.
 #[derive(Clone)]
 struct Destination {
     slot: Slot,
     ty: Type,
     /// From the innermost `concat` outwards; empty if the node is the whole tensor.
     placements: Vec<Placement>,
+}
+
+impl Destination {
+    /// The write by which `region` stores `value` here.
+    fn write(self, region: &Region, value: ValueId) -> Write {
+        let own = &region.values[value];
+        let mut position = Index::clone(&own.position);
+        for placement in &self.placements {
+            position = placement.apply(&position);
+        }
+        Write {
+            value,
+            slot: self.slot,
+            ty: self.ty,
+            position,
+            varies: own.kind == Kind::Scan || region.space.varies(&own.position),
+        }
+    }
 }
 
 /// Each `block` elements of a part go `start` elements into a `stride` of the joined tensor.
@@ -148,22 +168,21 @@ impl Fuser<'_> {
             for &part in &node.args {
                 let block = Dim::product(&self.graph[part].ty.shape[axis..]);
                 let next = &start + &block;
-                let mut destination = whole.clone();
                 let stride = Dim::product(&node.ty.shape[axis..]);
-                destination.placements.insert(
-                    0,
-                    Placement {
-                        block,
-                        stride,
-                        start,
-                    },
-                );
+                let placement = Placement {
+                    block,
+                    stride,
+                    start,
+                };
+                let mut destination = whole.clone();
+                destination.placements.insert(0, placement);
                 self.store(part, destination);
                 start = next;
             }
         }
     }
 
+    /// The region that stores `root`, and whichever earlier stores it can adopt.
     fn region_from(&mut self, root: NodeId) -> Region {
         let (mut candidate, cuts) = self.narrow(root, &self.space_of(root));
         let mut refusals = 0;
@@ -255,7 +274,7 @@ impl Fuser<'_> {
             return None;
         }
         let larger = self.grow(&[&candidate.roots[..], &[other]].concat(), space, cuts)?;
-        let (old, new) = (loaded(before), loaded(&larger.region));
+        let (old, new) = (before.loaded(), larger.region.loaded());
         let is_free = |&node: &NodeId| match self.graph[node].op {
             Op::Input(_) => true,
             _ => {
@@ -282,30 +301,20 @@ impl Fuser<'_> {
         whole.map(|destination| destination.slot)
     }
 
+    /// Gives the region its writes, and makes a pending store of each load that has no home yet.
     fn commit(&mut self, candidate: Candidate) -> Region {
         let mut region = candidate.region;
-        let loads = loaded(&region);
+        let loads = region.loaded();
         let room = self.most_buffers - loads.len() - region.workspaces(self.graph);
         for (root, value) in candidate.roots.into_iter().zip(candidate.results) {
             let mut destinations = self.pending.remove(&root).unwrap_or_default();
             for surplus in destinations.split_off(room.min(destinations.len())) {
                 self.store(root, surplus);
             }
-            let own = &region.values[value];
-            region
-                .writes
-                .extend(destinations.into_iter().map(|destination| {
-                    Write {
-                        value,
-                        slot: destination.slot,
-                        ty: destination.ty,
-                        position: (destination.placements.iter())
-                            .fold(Index::clone(&own.position), |position, placement| {
-                                placement.apply(&position)
-                            }),
-                        varies: own.kind == Kind::Scan || region.space.varies(&own.position),
-                    }
-                }));
+            for destination in destinations {
+                let write = destination.write(&region, value);
+                region.writes.push(write);
+            }
         }
         region.stands_in_for = self.stands_in_for(&region);
         region.grouping = self.grouping_for(&region);

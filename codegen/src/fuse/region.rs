@@ -5,7 +5,7 @@ use crate::index::Index;
 use crate::manifest::Slot;
 use actlow_ir::{Dim, NodeId, Type};
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 /// Values over one space. It holds reductions along the space's rows, or one scan, sort or fold of
@@ -80,6 +80,15 @@ impl Region {
 
     pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = ValueId> {
         (0..self.values.len()).filter(move |&id| self.values[id].kind == kind)
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = &Value> {
+        self.values.iter().filter(|value| value.kind == Kind::Load)
+    }
+
+    /// The nodes that it loads.
+    pub(super) fn loaded(&self) -> BTreeSet<NodeId> {
+        self.loads().map(|load| load.node).collect()
     }
 
     pub fn has(&self, kind: Kind) -> bool {

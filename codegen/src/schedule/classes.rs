@@ -9,7 +9,7 @@ use super::Context;
 use super::holding::words_held;
 use super::layout::vector_lanes;
 use super::team::Formation;
-use crate::fuse::{Kind, Region};
+use crate::fuse::Region;
 use crate::index::Atom;
 
 /// The longest row for one team, beyond which tiles take a team each.
@@ -112,8 +112,7 @@ impl Classes {
 /// tells, unless a transpose lies between it and every tensor that it goes over.
 fn lies_across(region: &Region) -> bool {
     let (space, as_space) = (&region.space, !region.space.innermost().folded);
-    let loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
-    let mut moving = loads.filter(|load| load.varies).peekable();
+    let mut moving = region.loads().filter(|load| load.varies).peekable();
     let is_turned = moving.peek().is_some()
         && region.writes_that(true).is_empty()
         && moving.all(|load| match load.position.finest() {

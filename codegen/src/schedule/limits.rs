@@ -49,15 +49,13 @@ impl Limits {
     pub fn of(target: &Target, options: &Options) -> Result<Self, Error> {
         let mut limits = Self::with_subgroups(target, options.subgroups)?;
         let at_most = |what: &str, given: u32, most: u32| {
-            let refusal = || {
-                format!(
-                    "the {what} on {} is at most {most}, not {given}",
-                    target.name
-                )
-            };
-            (given <= most)
-                .then_some(given)
-                .ok_or_else(|| Error::new(refusal()))
+            if given <= most {
+                return Ok(given);
+            }
+            let name = &target.name;
+            Err(Error::new(format!(
+                "the {what} on {name} is at most {most}, not {given}"
+            )))
         };
         let numbers = match target.language {
             Language::Ptx { .. } => return Ok(limits),

@@ -11,7 +11,7 @@ use super::strip::{Evaluator, guarded};
 use super::tile::Tile;
 use crate::emit::{Code, Fetched, Port, TRUE};
 use crate::fuse::{Kind, ValueId, Write};
-use crate::kernel::{Expr, Operand, Scope};
+use crate::kernel::{Operand, Scope};
 use crate::manifest::Slot;
 use actlow_ir::Dim;
 use std::ops::Range;
@@ -131,7 +131,7 @@ impl Rows<'_> {
             let tile = &mut tiles[number];
             let mut steps = tile.steps[round.strips.clone()].iter();
             guarded(code, &mut tile.strips[round.strips], |code, strip| {
-                let words = steps.next().map(|&step| shared(code, round.own, step));
+                let words = steps.next().map(|&step| code.shared(round.own, step));
                 strip.fetched(id).extend(words.map(Fetched::alone));
             });
         }
@@ -303,15 +303,9 @@ impl Piece {
 
     fn store(&self, code: &mut Code) {
         code.when(self.guard, |code| {
-            let lanes = (0..self.lanes).map(|lane| shared(code, self.word, lane.into()));
+            let lanes = (0..self.lanes).map(|lane| code.shared(self.word, lane));
             let lanes: Vec<_> = lanes.collect();
             code.store_apart(self.port, self.index, &lanes);
         });
     }
-}
-
-/// Reads the shared word `step` after `first`.
-pub(super) fn shared(code: &mut Code, first: Operand, step: Operand) -> Operand {
-    let word = code.add(first, step);
-    code.eval(Expr::Shared(word))
 }

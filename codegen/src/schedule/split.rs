@@ -298,7 +298,7 @@ impl Workspace {
 /// any batch.
 fn is_product(region: &Region) -> bool {
     let innermost = |run| run + 1 == region.space.runs.len();
-    let mut loads = region.of_kind(Kind::Load).map(|id| &region.values[id]);
+    let mut loads = region.loads();
     region.writes_that(true).is_empty()
         && loads.any(|load| load.varies && !load.position.depends_on(&innermost))
 }

@@ -6,7 +6,6 @@
 
 use super::elementwise::bytes_moved;
 use super::layout::Layout;
-use super::realign::shared;
 use super::strip::{Evaluator, Strip, guarded};
 use super::{Choice, Context, Draft, Grid, below};
 use crate::emit::{Code, Fetched};
@@ -131,7 +130,7 @@ fn trade(code: &mut Code, eval: Evaluator, load: ValueId, from: &mut Share, to: 
     });
     code.barrier(Scope::Group);
     to.each(code, |code, strip, word| {
-        let lanes = (0..strip.lanes).map(|lane| Fetched::alone(shared(code, word, lane.into())));
+        let lanes = (0..strip.lanes).map(|lane| Fetched::alone(code.shared(word, lane)));
         *strip.fetched(load) = lanes.collect();
     });
 }

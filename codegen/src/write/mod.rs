@@ -17,7 +17,7 @@ use actlow_ir::target::Language;
 use actlow_ir::{Error, Target};
 
 /// The whole text of a file that holds `kernel`, bound as [`Entry`](crate::manifest::Entry) says.
-pub fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
+pub(crate) fn source(kernel: &Kernel, target: &Target) -> Result<String, Error> {
     let text = match target.language {
         Language::Msl { precise } => msl::source(kernel, target, precise)?,
         Language::Wgsl => wgsl::source(kernel)?,
@@ -53,7 +53,7 @@ pub(crate) fn comment(text: &str) -> String {
 }
 
 /// What the texts of `kernels` ask of the compiler and the device.
-pub fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements, Error> {
+pub(crate) fn requirements(kernels: &[Kernel], target: &Target) -> Result<Requirements, Error> {
     let mut requires = Requirements::default();
     let (language, version) = match target.language {
         Language::Msl { precise } => ("metal", msl::version(precise)),

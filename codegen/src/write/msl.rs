@@ -1,7 +1,7 @@
 //! The Metal Shading Language.
 
 use super::cannot_spell;
-use super::structured::{self, COMPONENTS, Code, Dialect, PREFIX};
+use super::structured::{self, COMPONENTS, Dialect, PREFIX, Snippet};
 use crate::function::{Passed, Routine};
 use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
 use crate::manifest::Access;
@@ -150,11 +150,11 @@ fn operand(argument: &Passed, nth: usize) -> String {
 }
 
 /// A result, from its operands.
-fn joined(result: &Passed, parts: &[Code]) -> String {
+fn joined(result: &Passed, parts: &[Snippet]) -> String {
     match type_name(result) {
         ty @ ("half" | "bfloat") => format!("as_type<{ty}>(ushort({}))", parts[0]),
         "int" => format!("int({})", parts[0]),
-        "long" => format!("as_type<long>({})", Code::call("uint2", parts)),
+        "long" => format!("as_type<long>({})", Snippet::call("uint2", parts)),
         _ => parts[0].to_string(),
     }
 }
@@ -200,7 +200,7 @@ struct Msl<'a> {
 
 impl Msl<'_> {
     /// Each call names its namespace, so that the host's choice of functions changes nothing.
-    fn float(&self, func: Func, operands: &[Code]) -> Option<Code> {
+    fn float(&self, func: Func, operands: &[Snippet]) -> Option<Snippet> {
         use Func::*;
         let name = func.name();
         let function = match (func, self.precise) {
@@ -208,7 +208,7 @@ impl Msl<'_> {
             (Div | Recip | Max | Min | Sign | Abs | Floor | Fma, false) => return None,
             (Max | Min | Sign, true) => format!("{}_{name}", self.prefix),
             (Recip, true) => {
-                return self.float(Div, &[Code::atom("1.0f"), operands[0].clone()]);
+                return self.float(Div, &[Snippet::atom("1.0f"), operands[0].clone()]);
             }
             (Div, true) => "precise::divide".into(),
             (Abs | Floor | Fma, true) => format!("precise::{name}"),
@@ -217,7 +217,7 @@ impl Msl<'_> {
             }
             _ => format!("fast::{name}"),
         };
-        Some(Code::call(function, operands))
+        Some(Snippet::call(function, operands))
     }
 }
 
@@ -231,12 +231,12 @@ impl Dialect for Msl<'_> {
         name.into()
     }
 
-    fn expression(&self, expr: &Expr, operands: &[Code]) -> Result<Option<Code>, Error> {
-        Ok(Some(Code::atom(match (expr, operands) {
+    fn expression(&self, expr: &Expr, operands: &[Snippet]) -> Result<Option<Snippet>, Error> {
+        Ok(Some(Snippet::atom(match (expr, operands) {
             (Expr::Float(func, _), _) => return Ok(self.float(*func, operands)),
             (Expr::Select(..), [condition, a, b]) => {
-                let [condition, a, b] = [condition, a, b].map(Code::nested);
-                return Ok(Some(Code::compound(format!("{condition} ? {a} : {b}"))));
+                let [condition, a, b] = [condition, a, b].map(Snippet::nested);
+                return Ok(Some(Snippet::compound(format!("{condition} ? {a} : {b}"))));
             }
             (Expr::Word(WordOp::MulHigh, ..), [a, b]) => format!("mulhi({a}, {b})"),
             (Expr::ToBits(_), [a]) => format!("as_type<uint>({a})"),
@@ -253,7 +253,7 @@ impl Dialect for Msl<'_> {
         })))
     }
 
-    fn load(&self, address: Address, index: &Code) -> String {
+    fn load(&self, address: Address, index: &Snippet) -> String {
         let buffer = &self.buffers[address.buffer];
         if address.width == buffer.width {
             return format!("{}[{index}]", buffer.name);
@@ -262,15 +262,15 @@ impl Dialect for Msl<'_> {
         format!("reinterpret_cast<{pointer}>({})[{index}]", buffer.name)
     }
 
-    fn store(&self, address: Address, index: &Code, words: &[Code]) -> String {
+    fn store(&self, address: Address, index: &Snippet, words: &[Snippet]) -> String {
         let place = self.load(address, index);
         match address.width {
             4 => format!("{place} = {};", words[0]),
-            width => format!("{place} = {};", Code::last_call(element(width), words)),
+            width => format!("{place} = {};", Snippet::last_call(element(width), words)),
         }
     }
 
-    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String {
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Snippet, value: &Snippet) -> String {
         let place = self.load(address, index);
         match op {
             AtomicOp::Min => {
@@ -280,7 +280,7 @@ impl Dialect for Msl<'_> {
         }
     }
 
-    fn synchronised(&self, statement: &Statement, _: &[Code]) -> Result<String, Error> {
+    fn synchronised(&self, statement: &Statement, _: &[Snippet]) -> Result<String, Error> {
         match statement {
             Statement::Barrier(Scope::Group) => {
                 Ok("threadgroup_barrier(mem_flags::mem_threadgroup);".into())

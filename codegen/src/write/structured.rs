@@ -23,30 +23,30 @@ pub(super) trait Dialect {
     fn declaration(&self, ty: Scalar, count: usize, mutable: bool) -> String;
 
     /// An expression, from the code of its operands; `None` for the common spelling.
-    fn expression(&self, expr: &Expr, operands: &[Code]) -> Result<Option<Code>, Error>;
+    fn expression(&self, expr: &Expr, operands: &[Snippet]) -> Result<Option<Snippet>, Error>;
 
     /// The word or the vector of words at an address.
-    fn load(&self, address: Address, index: &Code) -> String;
+    fn load(&self, address: Address, index: &Snippet) -> String;
 
     /// The statement that writes words to an address.
-    fn store(&self, address: Address, index: &Code, words: &[Code]) -> String;
+    fn store(&self, address: Address, index: &Snippet, words: &[Snippet]) -> String;
 
     /// A [`Statement::Atomic`], as the expression of the previous word if it gives one. It lacks its
     /// last semicolon.
-    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String;
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Snippet, value: &Snippet) -> String;
 
     /// The statements for a [`Statement::StoreBits`] or a [`Statement::Barrier`].
-    fn synchronised(&self, statement: &Statement, operands: &[Code]) -> Result<String, Error>;
+    fn synchronised(&self, statement: &Statement, operands: &[Snippet]) -> Result<String, Error>;
 }
 
 /// The text of an expression. It displays without outer brackets.
 #[derive(Clone)]
-pub(super) struct Code {
+pub(super) struct Snippet {
     text: String,
     is_atom: bool,
 }
 
-impl Code {
+impl Snippet {
     /// A name, a literal or a call, which needs no brackets anywhere.
     pub fn atom(text: impl Into<String>) -> Self {
         Self {
@@ -87,7 +87,7 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for Snippet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
@@ -107,7 +107,7 @@ pub(super) fn routine(
     routine: &Routine,
     dialect: &dyn Dialect,
     operand: impl Fn(&Passed, usize) -> String,
-) -> Result<(String, Vec<Vec<Code>>), Error> {
+) -> Result<(String, Vec<Vec<Snippet>>), Error> {
     let params = vec!["zero".into()];
     let mut printer = Printer::new(&routine.variables, params, &routine.body, dialect);
     for argument in &routine.arguments {
@@ -147,7 +147,7 @@ struct Printer<'a> {
     declared: usize,
     /// Values that are not declared, in the hope that their one use comes before any variable
     /// changes or any block starts.
-    waiting: Vec<(Var, Code)>,
+    waiting: Vec<(Var, Snippet)>,
     depth: usize,
     text: String,
 }
@@ -200,7 +200,8 @@ impl<'a> Printer<'a> {
             ahead: ahead @ 1.., ..
         }) = statement.address()
         {
-            reads[0] = Code::compound(format!("{} + {}u", reads[0].nested(), word_literal(ahead)));
+            reads[0] =
+                Snippet::compound(format!("{} + {}u", reads[0].nested(), word_literal(ahead)));
         }
         match statement {
             Statement::Let(var, expr) => self.define(*var, expr, &reads)?,
@@ -259,7 +260,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn define(&mut self, var: Var, expr: &Expr, operands: &[Code]) -> Result<(), Error> {
+    fn define(&mut self, var: Var, expr: &Expr, operands: &[Snippet]) -> Result<(), Error> {
         let code = match self.dialect.expression(expr, operands)? {
             Some(code) => code,
             None => self.common(expr, operands)?,
@@ -277,25 +278,25 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn common(&self, expr: &Expr, operands: &[Code]) -> Result<Code, Error> {
+    fn common(&self, expr: &Expr, operands: &[Snippet]) -> Result<Snippet, Error> {
         Ok(match (expr, operator(expr), operands) {
-            (_, Some(sign), [a]) => Code::compound(format!("{sign}{}", a.nested())),
+            (_, Some(sign), [a]) => Snippet::compound(format!("{sign}{}", a.nested())),
             (_, Some(sign), [a, b]) => {
-                Code::compound(format!("{} {sign} {}", a.nested(), b.nested()))
+                Snippet::compound(format!("{} {sign} {}", a.nested(), b.nested()))
             }
             (Expr::Copy(_), _, [a]) => a.clone(),
-            (Expr::Param(index), ..) => Code::atom(&self.params[*index]),
-            (Expr::Thread, ..) => Code::atom("thread_id"),
-            (Expr::Group(axis), ..) => Code::atom(format!("group_id.{}", COMPONENTS[*axis])),
-            (Expr::Shared(_), _, [index]) => Code::atom(format!("shared_words[{index}]")),
+            (Expr::Param(index), ..) => Snippet::atom(&self.params[*index]),
+            (Expr::Thread, ..) => Snippet::atom("thread_id"),
+            (Expr::Group(axis), ..) => Snippet::atom(format!("group_id.{}", COMPONENTS[*axis])),
+            (Expr::Shared(_), _, [index]) => Snippet::atom(format!("shared_words[{index}]")),
             (Expr::Float(Func::Recip, _), _, [a]) => {
-                Code::compound(format!("1.0f / {}", a.nested()))
+                Snippet::compound(format!("1.0f / {}", a.nested()))
             }
-            (Expr::Float(Func::Max, _), ..) => Code::call("max", operands),
+            (Expr::Float(Func::Max, _), ..) => Snippet::call("max", operands),
             (Expr::Float(Func::Min, _) | Expr::Word(WordOp::Min, ..), ..) => {
-                Code::call("min", operands)
+                Snippet::call("min", operands)
             }
-            (Expr::Float(func, _), ..) => Code::call(func.name(), operands),
+            (Expr::Float(func, _), ..) => Snippet::call(func.name(), operands),
             _ => return Err(cannot_spell("a shading language", expr)),
         })
     }
@@ -327,14 +328,14 @@ impl<'a> Printer<'a> {
         format!("{keyword} {name}")
     }
 
-    fn operand(&mut self, operand: Operand) -> Code {
+    fn operand(&mut self, operand: Operand) -> Snippet {
         match operand {
             Operand::Var(var) => match self.waiting.iter().rposition(|(own, _)| *own == var) {
                 Some(position) => self.waiting.remove(position).1,
-                None => Code::atom(&self.names[var.index()]),
+                None => Snippet::atom(&self.names[var.index()]),
             },
-            Operand::Bool(truth) => Code::atom(truth.to_string()),
-            Operand::U32(word) => Code::atom(word_literal(word) + "u"),
+            Operand::Bool(truth) => Snippet::atom(truth.to_string()),
+            Operand::U32(word) => Snippet::atom(word_literal(word) + "u"),
             Operand::F32(bits) => float_literal(f32::from_bits(bits)),
         }
     }
@@ -394,9 +395,9 @@ fn operator(expr: &Expr) -> Option<&'static str> {
 
 /// Digits that give `value` exactly, whether a compiler reads them as a float or, as Tint does,
 /// first as a double. Only `metal-safe` has constants that are not finite.
-fn float_literal(value: f32) -> Code {
+fn float_literal(value: f32) -> Snippet {
     if !value.is_finite() {
-        return Code::atom(format!("as_type<float>({:#x}u)", value.to_bits()));
+        return Snippet::atom(format!("as_type<float>({:#x}u)", value.to_bits()));
     }
     let shortest = format!("{value:?}");
     let survives = |double: f64| double as f32 == value && double.abs() <= f32::MAX.into();
@@ -404,7 +405,7 @@ fn float_literal(value: f32) -> Code {
         true => format!("{shortest}f"),
         false => format!("{:?}f", f64::from(value)),
     };
-    Code {
+    Snippet {
         text,
         is_atom: value.is_sign_positive(),
     }

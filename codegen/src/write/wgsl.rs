@@ -1,6 +1,6 @@
 //! The WebGPU Shading Language, with no extension but subgroups, and those only on request.
 
-use super::structured::{self, COMPONENTS, Code, Dialect, PREFIX};
+use super::structured::{self, COMPONENTS, Dialect, PREFIX, Snippet};
 use super::{cannot_spell, lanes};
 use crate::function::{Passed, Routine};
 use crate::kernel::{Address, AtomicOp, Buffer, Expr, Kernel, Scalar, Scope, Statement, WordOp};
@@ -99,9 +99,9 @@ pub(super) fn function(routine: &Routine) -> Result<String, Error> {
         _ => argument.name.clone(),
     };
     let (body, results) = structured::routine(routine, &dialect, operand)?;
-    let joined = |(result, parts): (&Passed, &Vec<Code>)| match type_name(result) {
-        "i32" => Code::call("bitcast<i32>", parts),
-        "vec2u" => Code::call("vec2u", parts),
+    let joined = |(result, parts): (&Passed, &Vec<Snippet>)| match type_name(result) {
+        "i32" => Snippet::call("bitcast<i32>", parts),
+        "vec2u" => Snippet::call("vec2u", parts),
         _ => parts[0].clone(),
     };
     let values: Vec<_> = routine.results.iter().zip(&results).map(joined).collect();
@@ -117,7 +117,7 @@ pub(super) fn function(routine: &Routine) -> Result<String, Error> {
                 format!("{name}_results"),
                 String::from_iter(all.iter().map(field)),
             );
-            let value = Code::call(&ty, &values);
+            let value = Snippet::call(&ty, &values);
             (format!("struct {ty} {{\n{fields}}}\n\n"), ty, value)
         }
     };
@@ -158,7 +158,7 @@ struct Wgsl<'a> {
 
 impl Wgsl<'_> {
     /// The element at an address, and whether it is atomic.
-    fn place(&self, address: Address, index: &Code) -> (String, bool) {
+    fn place(&self, address: Address, index: &Snippet) -> (String, bool) {
         let buffer = &self.buffers[address.buffer];
         (format!("{}[{index}]", buffer.name), buffer.atomic)
     }
@@ -169,8 +169,8 @@ impl Dialect for Wgsl<'_> {
         if mutable { "var" } else { "let" }.into()
     }
 
-    fn expression(&self, expr: &Expr, operands: &[Code]) -> Result<Option<Code>, Error> {
-        Ok(Some(Code::atom(match (expr, operands) {
+    fn expression(&self, expr: &Expr, operands: &[Snippet]) -> Result<Option<Snippet>, Error> {
+        Ok(Some(Snippet::atom(match (expr, operands) {
             (Expr::Float(Func::Rsqrt, _), [a]) => format!("inverseSqrt({a})"),
             (Expr::Select(..), [condition, a, b]) => format!("select({b}, {a}, {condition})"),
             (Expr::Word(WordOp::MulHigh, ..), [a, b]) => {
@@ -188,26 +188,26 @@ impl Dialect for Wgsl<'_> {
         })))
     }
 
-    fn load(&self, address: Address, index: &Code) -> String {
+    fn load(&self, address: Address, index: &Snippet) -> String {
         match self.place(address, index) {
             (place, true) => format!("atomicLoad(&{place})"),
             (place, false) => place,
         }
     }
 
-    fn store(&self, address: Address, index: &Code, words: &[Code]) -> String {
+    fn store(&self, address: Address, index: &Snippet, words: &[Snippet]) -> String {
         match (self.place(address, index), words) {
             ((place, true), _) => format!("atomicStore(&{place}, {});", words[0]),
             ((place, _), [word]) => format!("{place} = {word};"),
             ((place, _), _) => {
-                let vector = Code::last_call(format!("vec{}u", words.len()), words);
+                let vector = Snippet::last_call(format!("vec{}u", words.len()), words);
                 format!("{place} = {vector};")
             }
         }
     }
 
     /// A function cannot take a pointer to storage, so the loop is written in place.
-    fn atomic(&self, op: AtomicOp, address: Address, index: &Code, value: &Code) -> String {
+    fn atomic(&self, op: AtomicOp, address: Address, index: &Snippet, value: &Snippet) -> String {
         let ((place, _), term) = (self.place(address, index), value.nested());
         match op {
             AtomicOp::Min => format!("atomicMin(&{place}, {value})"),
@@ -222,7 +222,7 @@ loop {{
         }
     }
 
-    fn synchronised(&self, statement: &Statement, operands: &[Code]) -> Result<String, Error> {
+    fn synchronised(&self, statement: &Statement, operands: &[Snippet]) -> Result<String, Error> {
         match (statement, operands) {
             (Statement::Barrier(Scope::Group), _) => Ok("workgroupBarrier();".into()),
             (Statement::StoreBits { address, .. }, [index, mask, bits]) => {

@@ -101,7 +101,7 @@ impl Chunks {
             let (lane, seat) = Lane::of(code, bags, worker, level.seats.clone());
             let each_layer = code.size(&source.count * &source.columns);
             let first = code.mad(lane.layer, each_layer, lane.column);
-            let row = (bags.eval).row_for(code, (first, layout.lanes, worker.exists), &[bags.term]);
+            let row = (bags.eval).row_for(code, first, layout.lanes, worker.exists, &[bags.term]);
             let place = code.mad(seat, level.length, level.length - 1);
             let bag = source.bag_at(code, &row, first, place);
             let passed = code.sub(place, bag.start);

@@ -156,8 +156,9 @@ impl<'a> Bags<'a> {
     ) -> Draft {
         let Evaluator { cx, region, layout } = self.eval;
         let draft = self.kernel(region.space.rows().into(), |code, worker| {
-            let rows = (worker.first, layout.lanes, worker.exists);
-            let mut row = (self.eval).row_for(code, rows, &region.operands(&[self.value]));
+            let operands = region.operands(&[self.value]);
+            let mut row =
+                (self.eval).row_for(code, worker.first, layout.lanes, worker.exists, &operands);
             let bag = self.source.bag(code, &row, worker.first);
             self.check_terms(code, worker);
             let totals = total(code, worker, &row, bag);
@@ -209,7 +210,7 @@ impl<'a> Bags<'a> {
         let helps = code.lt(worker.thread, stride);
         code.when(helps, |code| {
             let checks: Vec<_> = reports.iter().map(|write| write.value).collect();
-            let row = self.eval.row_for(code, (ZERO, 1, TRUE), &checks);
+            let row = self.eval.row_for(code, ZERO, 1, TRUE, &checks);
             code.repeat(turns, |code, turn| {
                 let column = code.mad(turn, stride, worker.thread);
                 let exists = code.lt(column, length);
@@ -281,7 +282,7 @@ impl<'a> Bags<'a> {
         let eval = self.eval;
         eval.compute(code, Some(row), strip, &eval.region.needed([self.term]));
         code.node = Some(eval.region.values[self.value].node);
-        eval.lanes_of(code, Some(row), strip, self.term)
+        eval.sealed_elements_of(code, Some(row), strip, self.term)
     }
 
     /// The node's elements, from the `totals` of the bags that are not empty.
@@ -296,7 +297,7 @@ impl<'a> Bags<'a> {
         let mut otherwise = vec![code.constant(self.node.ty.dtype, 0.0); totals.len()];
         if let Op::Scatter { include_self, .. } = self.node.op {
             let base = self.eval.region.values[self.value].args[0];
-            otherwise = self.eval.lanes_of(code, None, row, base);
+            otherwise = self.eval.sealed_elements_of(code, None, row, base);
             if include_self {
                 let monoid = self.eval.monoid(self.value);
                 code.when(has_terms, |code| {

@@ -203,7 +203,7 @@ impl<'a> Source<'a> {
     /// The offset of the row with this number, or 0 unless it `exists`.
     fn offset(&self, code: &mut Code, offsets: ValueId, row: Operand, exists: Operand) -> Operand {
         let load = |code: &mut Code| {
-            let strip = self.eval.row_for(code, (row, 1, TRUE), &[offsets]);
+            let strip = self.eval.row_for(code, row, 1, TRUE, &[offsets]);
             vec![strip.values[offsets][0][0]]
         };
         code.or_else(exists, &[ZERO], load)[0]

@@ -40,7 +40,7 @@ fn add(bags: &Bags, rows: Size, sums: Slot) -> Draft {
     let draft = bags.kernel(rows.clone() * u64::from(RIVALS), |code, worker| {
         let rows = code.divisor(rows);
         let (rival, first) = (code.div(worker.first, rows), code.rem(worker.first, rows));
-        let row = (bags.eval).row_for(code, (first, 1, worker.exists), &[bags.term]);
+        let row = (bags.eval).row_for(code, first, 1, worker.exists, &[bags.term]);
         let bag = bags.source.bag(code, &row, first);
         let padded = code.add(bag.length, RIVALS - 1);
         let turns = code.div(padded, RIVALS);

@@ -246,7 +246,7 @@ impl<'a> Sort<'a> {
         places: Vec<Place>,
     ) -> Share {
         let eval = self.eval;
-        let row = eval.row_for(code, (number, 1, exists), &[self.key]);
+        let row = eval.row_for(code, number, 1, exists, &[self.key]);
         let strip = |at: &Place| eval.strip(code, Some(&row), &[at.column], 1, at.exists);
         Share {
             number,
@@ -268,7 +268,7 @@ impl<'a> Sort<'a> {
             Entry::from(code.or_else(strip.guard, &last, |code| {
                 eval.compute(code, row, strip, &needed);
                 reports().for_each(|write| eval.store(code, row, strip, write));
-                let element = &eval.lanes_of(code, row, strip, self.key)[0];
+                let element = &eval.sealed_elements_of(code, row, strip, self.key)[0];
                 [&[place.column], &self.key_of(code, element)[..]].concat()
             }))
         };

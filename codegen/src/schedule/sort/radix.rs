@@ -21,6 +21,8 @@ use smallvec::smallvec;
 pub(super) const DIGIT_BITS: u32 = 8;
 /// As many as the threads of a group, each of which finds the start of one.
 const DIGITS: u32 = 1 << DIGIT_BITS;
+/// One tile's part of a table with a word for each digit.
+const TABLE_BYTES: u64 = 4 * DIGITS as u64;
 const TILE_BITS: u32 = TILE.ilog2();
 /// The most tiles in a row that one thread goes through for a digit.
 const FEW_TILES: u64 = 128;
@@ -47,7 +49,7 @@ impl<'a> Radix<'a> {
         is_used: &Size,
         scratch: &mut Vec<Size>,
     ) -> Self {
-        let table = is_used.clone() * tiles.count() * u64::from(4 * DIGITS);
+        let table = is_used.clone() * tiles.count() * TABLE_BYTES;
         let [starts, moves] = [table.clone(), table].map(|bytes| allocate(scratch, bytes));
         Self {
             cx,
@@ -71,7 +73,7 @@ impl<'a> Radix<'a> {
     }
 
     fn table_bytes(&self) -> Size {
-        self.tiles.count() * u64::from(4 * DIGITS)
+        self.tiles.count() * TABLE_BYTES
     }
 
     fn sort_tiles(&self, lowest: u32) -> Draft {

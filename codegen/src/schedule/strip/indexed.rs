@@ -1,10 +1,8 @@
 //! Follows and checks indices at a strip's places.
 
-use super::{Evaluator, Place, Strip, evaluate, guarded};
-use crate::emit::{Checked, Code, Element, ZERO};
+use super::{Evaluator, Place, Strip, guarded};
+use crate::emit::{Checked, Code, Element};
 use crate::fuse::{ValueId, Write};
-use crate::index::Index;
-use crate::kernel::Operand;
 use actlow_ir::{Check, Op};
 
 impl Strip {
@@ -18,11 +16,6 @@ impl Strip {
             self.picked = spread(&row.picked, self.lanes);
             self.fetched = spread(&row.fetched, self.lanes);
         }
-    }
-
-    /// The value of `index` in the first lane.
-    pub fn position(&self, code: &mut Code, index: &Index) -> Operand {
-        evaluate(code, index, &self.coordinates_of(0), ZERO)
     }
 }
 
@@ -78,14 +71,9 @@ impl Evaluator<'_> {
     ) -> Checked {
         let value = &self.region.values[id];
         let elements: Vec<_> = value.args.iter().map(|&arg| self.get(at, arg)).collect();
-        let place = self.place(code, at, id);
+        let place = at.position(code, &value.position);
         let is_first = code.eq(place, 0);
         code.check(check, &elements, is_first)
-    }
-
-    fn place(&self, code: &mut Code, at: Place, id: ValueId) -> Operand {
-        let coordinates = at.strip.coordinates_of(at.lane);
-        evaluate(code, &self.region.values[id].position, &coordinates, ZERO)
     }
 
     /// Makes a write to the status buffer, once for lanes that share their index.
@@ -96,7 +84,8 @@ impl Evaluator<'_> {
         strip: &Strip,
         write: &Write,
     ) {
-        let node = self.region.values[write.value].node;
+        let value = &self.region.values[write.value];
+        let node = value.node;
         let (Op::Checked(check), Some(nth)) = (
             &self.cx.graph[node].op,
             self.cx.checks.iter().position(|&known| known == node),
@@ -108,38 +97,9 @@ impl Evaluator<'_> {
             let at = Place { row, strip, lane };
             let checked = self.checked(code, at, write.value, check);
             if last.replace(checked.is_bad) != Some(checked.is_bad) {
-                let place = self.place(code, at, write.value);
+                let place = at.position(code, &value.position);
                 code.report(nth as u32, place, &checked);
             }
         }
-    }
-
-    /// A computed value in each lane, for an op that ends its tree of arithmetic.
-    pub fn lanes_of(
-        &self,
-        code: &mut Code,
-        row: Option<&Strip>,
-        strip: &Strip,
-        id: ValueId,
-    ) -> Vec<Element> {
-        let lane = |lane| self.sealed(code, Place { row, strip, lane }, id);
-        (0..strip.lanes).map(lane).collect()
-    }
-
-    /// The strip of rows from number `first`, with their loads issued and what `targets` need of them.
-    pub fn row_for(
-        &self,
-        code: &mut Code,
-        (first, lanes, exists): (Operand, u32, Operand),
-        targets: &[ValueId],
-    ) -> Strip {
-        let mut row = self.strip(code, None, &[first], lanes, exists);
-        let all: Vec<_> = (0..self.region.values.len()).collect();
-        self.fetch(code, std::slice::from_mut(&mut row), &all, false);
-        let needed = self.region.needed(targets.iter().copied());
-        code.when(row.guard, |code| {
-            self.compute(code, None, &mut row, &needed)
-        });
-        row
     }
 }
