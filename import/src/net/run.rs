@@ -143,13 +143,8 @@ impl<'n> Run<'n> {
         self.values
             .extend(step.outputs.iter().copied().zip(results));
         for &arg in step.nodes.iter().flat_map(|&id| &self.net[id].args) {
-            if *self
-                .readers
-                .entry(arg)
-                .and_modify(|left| *left -= 1)
-                .or_default()
-                == 0
-            {
+            let left = self.readers.entry(arg).and_modify(|left| *left -= 1);
+            if *left.or_default() == 0 {
                 self.values.remove(&arg);
             }
         }

@@ -36,16 +36,7 @@ impl Net {
             }
         }
         let leaders = Vec::from_iter((0..leaders.len()).map(|node| leader(&mut leaders, node)));
-        let mut is_read = vec![false; self.nodes.len()];
-        self.outputs
-            .iter()
-            .for_each(|output| is_read[output.id.0] = true);
-        for &id in &live {
-            self[id]
-                .args
-                .iter()
-                .for_each(|arg| is_read[arg.0] |= leaders[arg.0] != leaders[id.0]);
-        }
+        let is_read = self.read_outside(&live, &leaders);
         let mut steps = BTreeMap::<_, Step>::new();
         for id in live {
             let step = steps
@@ -58,13 +49,27 @@ impl Net {
         steps.into_values().collect()
     }
 
+    /// Whether each node is an output, or is read by a `live` node that has another leader.
+    fn read_outside(&self, live: &[Id], leaders: &[usize]) -> Vec<bool> {
+        let mut is_read = vec![false; self.nodes.len()];
+        for output in &self.outputs {
+            is_read[output.id.0] = true;
+        }
+        for &id in live {
+            for arg in &self[id].args {
+                is_read[arg.0] |= leaders[arg.0] != leaders[id.0];
+            }
+        }
+        is_read
+    }
+
     /// The nodes that the outputs and the unread nodes need.
     pub(crate) fn live(&self) -> Vec<Id> {
         let mut needed =
             Vec::from_iter(self.nodes.iter().map(|node| matches!(node.op, Op::Unknown)));
-        self.outputs
-            .iter()
-            .for_each(|output| needed[output.id.0] = true);
+        for output in &self.outputs {
+            needed[output.id.0] = true;
+        }
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if needed[index] {
                 node.args.iter().for_each(|arg| needed[arg.0] = true);

@@ -36,11 +36,8 @@ impl Symbols {
             Some(name) => self.narrow(name, Interval::new(f64::NEG_INFINITY, most)),
             None if dim.as_whole().is_some() => {}
             None => {
-                _ = self
-                    .ceilings
-                    .entry(dim.clone())
-                    .and_modify(|known| *known = known.min(most))
-                    .or_insert(most)
+                let known = self.ceilings.entry(dim.clone()).or_insert(most);
+                *known = known.min(most);
             }
         }
     }

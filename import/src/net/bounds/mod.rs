@@ -100,16 +100,12 @@ impl<'a> Bounds<'a> {
         let limits = finite(node.ty.dtype);
         let (range, concern) = match node.op {
             Op::Const(_) | Op::Cast | Op::Map(_) if node.is_weight => self.weight(id)?,
-            _ => match self.moved(id) {
-                Some(range) => (range, None),
-                None if self.reads_infinity(id) => (limits, Some(Concern::Infinity)),
-                None => match self.computed(id)? {
-                    Ok(range) => (
-                        range.clamp(limits),
-                        (!range.within(limits)).then_some(Concern::Overflow(range)),
-                    ),
-                    Err(concern) => (limits, Some(concern)),
-                },
+            _ if let Some(range) = self.moved(id) => (range, None),
+            _ if self.reads_infinity(id) => (limits, Some(Concern::Infinity)),
+            _ => match self.computed(id)? {
+                Ok(range) if range.within(limits) => (range.clamp(limits), None),
+                Ok(range) => (range.clamp(limits), Some(Concern::Overflow(range))),
+                Err(concern) => (limits, Some(concern)),
             },
         };
         self.ranges[id.0] = range;
@@ -137,17 +133,12 @@ impl<'a> Bounds<'a> {
         let dtype = on_target(self.net.dtype(id));
         let limits = finite(dtype);
         let is_stored = matches!(self.net[id].op, Op::Const(_));
-        let overflows = |bound: f64| {
-            bound.is_finite()
-                && !limits.contains(if dtype.is_float() {
-                    dtype.round(bound)
-                } else {
-                    bound
-                })
-        };
-        let concern = match () {
-            _ if has_nan && is_stored => Some(Concern::NotANumber),
-            _ => (overflows(range.lo) || overflows(range.hi)).then_some(Concern::Overflow(range)),
+        let held = |x: f64| if dtype.is_float() { dtype.round(x) } else { x };
+        let overflows = |bound: f64| bound.is_finite() && !limits.contains(held(bound));
+        let concern = if has_nan && is_stored {
+            Some(Concern::NotANumber)
+        } else {
+            (overflows(range.lo) || overflows(range.hi)).then_some(Concern::Overflow(range))
         };
         let is_exact = is_stored && [range.lo, range.hi].iter().all(|&x| dtype.round(x) == x);
         let rounded = if is_exact {
@@ -227,10 +218,7 @@ impl<'a> Bounds<'a> {
             Op::Library(function) => {
                 let signs = arg(usize::from(*function == Library::Modulo));
                 let most = arg(1).magnitude() - f64::from(dtype.is_int());
-                Interval::new(
-                    if signs.lo < 0.0 { -most } else { 0.0 },
-                    if signs.hi > 0.0 { most } else { 0.0 },
-                )
+                with_signs_of(signs, most)
             }
             _ => Interval::ALL,
         }))
@@ -252,6 +240,14 @@ impl<'a> Bounds<'a> {
             most.min(Dim::MAX as f64)
         }
     }
+}
+
+/// From 0 to `most` on each side of 0 that `range` reaches.
+fn with_signs_of(range: Interval, most: f64) -> Interval {
+    Interval::new(
+        if range.lo < 0.0 { -most } else { 0.0 },
+        if range.hi > 0.0 { most } else { 0.0 },
+    )
 }
 
 fn widened(range: Interval, by: f64) -> Interval {

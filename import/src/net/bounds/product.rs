@@ -1,7 +1,7 @@
 //! Bounds a product of matrices, which accumulates in `f32` in any order and then rounds.
 
 use super::rows::{Ball, Row};
-use super::{Bounds, drift, rounded, widened};
+use super::{Bounds, drift, rounded, widened, with_signs_of};
 use crate::net::{Array, Id, on_target};
 use actlow_ir::{DType, Error, Interval};
 
@@ -39,24 +39,15 @@ impl Bounds<'_> {
             Some(&Row::Weights(total)) => total.min(terms * left.magnitude()),
             _ => terms * left.magnitude(),
         };
-        let shares = Interval::new(
-            if left.lo < 0.0 { -total } else { 0.0 },
-            if left.hi > 0.0 { total } else { 0.0 },
-        );
         let mut magnitudes = total * right.magnitude();
-        let mut range = widened(shares * right, excess * magnitudes);
-        // Flushing only moves a factor toward 0, which that bound allows for.
+        // Flushing only moves a factor toward 0, which this bound allows for.
+        let mut range = widened(with_signs_of(left, total) * right, excess * magnitudes);
         if self.net[b].is_weight && terms > 0.0 {
             let ball = match self.rows.get(&a) {
                 Some(Row::Ball(ball)) => Some(ball.clone()),
                 _ => None,
             };
-            let key = (id, ball.is_some());
-            if !self.weights.columns.contains_key(&key) {
-                let columns = Columns::of(&self.stored(b)?, transposed, ball.as_ref());
-                self.weights.columns.insert(key, columns);
-            }
-            let columns = &self.weights.columns[&key].0;
+            let columns = self.columns(id, transposed, ball.as_ref())?;
             let error = if dtype.is_float() {
                 excess + 4.0 * dtype.epsilon()
             } else {
@@ -68,18 +59,10 @@ impl Bounds<'_> {
                     error * left.magnitude() * column.magnitudes + flushed,
                 )
             };
-            range = columns
-                .iter()
-                .map(bound)
-                .reduce(Interval::hull)
-                .map_or(range, |tight| tight.clamp(range));
-            magnitudes = magnitudes.min(
-                left.magnitude()
-                    * columns
-                        .iter()
-                        .map(|column| column.magnitudes)
-                        .fold(0.0, f64::max),
-            );
+            let tight = columns.iter().map(bound).reduce(Interval::hull);
+            range = tight.map_or(range, |tight| tight.clamp(range));
+            let heaviest = columns.iter().map(|it| it.magnitudes).fold(0.0, f64::max);
+            magnitudes = magnitudes.min(left.magnitude() * heaviest);
         }
         // A partial sum can overflow where the whole would not.
         let partial = (1.0 + excess) * magnitudes;
@@ -88,6 +71,22 @@ impl Bounds<'_> {
         } else {
             rounded(range, dtype, 1.0)
         })
+    }
+
+    /// The sums down the weight of `product`, which is read once for all targets.
+    fn columns(
+        &mut self,
+        product: Id,
+        transposed: bool,
+        ball: Option<&Ball>,
+    ) -> Result<&[Column], Error> {
+        let key = (product, ball.is_some());
+        if !self.weights.columns.contains_key(&key) {
+            let weight = self.stored(self.net[product].args[1])?;
+            let columns = Columns::of(&weight, transposed, ball);
+            self.weights.columns.insert(key, columns);
+        }
+        Ok(&self.weights.columns[&key].0)
     }
 }
 
