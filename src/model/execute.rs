@@ -9,6 +9,7 @@ use crate::{
 use actlow_import::net::{self, Array, Id, Net, Reading, Step};
 use actlow_ir::Func;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 /// What a run of a model gave.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,6 +101,15 @@ pub(super) fn differs(got: f64, right: f64) -> bool {
     !is_close
 }
 
+fn any_differs(got: &Array, right: &Array) -> bool {
+    let (got, right) = (got.values(), right.values());
+    (got.iter().zip(&*right)).any(|(&got, &right)| differs(got, right))
+}
+
+fn has_nan(array: &Array) -> bool {
+    array.values().iter().any(|x| x.is_nan())
+}
+
 struct Runner<'a> {
     net: &'a Net,
     target: &'a Target,
@@ -122,39 +132,24 @@ impl<'a> Runner<'a> {
         }
     }
 
+    /// If it `mends`, a step that faults passes on its right results in place of its own.
     fn run(&mut self, mends: bool) -> Result<net::Run<'a>, RunError> {
         let (mut run, steps) = net::Run::new(self.net);
         let mut is_spoiled = false;
         for step in &steps {
-            let on_device =
+            let has_kernels =
                 step.is_region && step.nodes.iter().any(|&id| self.net.dtype(id).is_float());
-            let (tensors, faults) = if on_device {
-                self.region(&run, step)?
+            let (tensors, faults) = if has_kernels {
+                self.on_device(&run, step)?
             } else {
                 self.on_host(&run, step)?
             };
             let mut results: Vec<_> = tensors.iter().map(Array::from).collect();
             if !faults.is_empty() {
                 let right = run.meaning(step)?;
-                let is_wrong = results.iter().zip(&right).any(|(got, right)| {
-                    got.values()
-                        .iter()
-                        .zip(&*right.values())
-                        .any(|(&got, &right)| differs(got, right))
-                });
-                let has_nan = results
-                    .iter()
-                    .any(|got| got.values().iter().any(|got| got.is_nan()));
-                // Once a wrong value has been passed on, the ops that read it are not its cause.
-                let is_cause = |(number, (_, sighting)): &(usize, (Finding, Sighting))| {
-                    sighting.operands.iter().all(|operand| operand.is_finite())
-                        || *number == 0 && !is_spoiled
-                };
-                if is_wrong || has_nan || !self.target.defines_non_finite {
-                    let causes = faults.into_iter().enumerate().filter(is_cause);
-                    self.faults.extend(
-                        causes.map(|(_, (finding, sighting))| finding.seen(sighting, is_wrong)),
-                    );
+                let is_wrong = results.iter().zip(&right).any(|(a, b)| any_differs(a, b));
+                if is_wrong || results.iter().any(has_nan) || !self.target.defines_non_finite {
+                    self.record(faults, is_wrong, is_spoiled);
                 }
                 is_spoiled |= is_wrong && !mends;
                 if mends {
@@ -166,52 +161,58 @@ impl<'a> Runner<'a> {
         Ok(run)
     }
 
-    fn region(&mut self, run: &net::Run<'_>, step: &Step) -> Result<Stepped, RunError> {
-        let admitted = |id| run.admitted(id);
-        let extract = self.net.extract(
-            step,
-            Reading {
-                stored: self.form == Form::AsWritten,
-                ..as_written(&admitted)
-            },
-        )?;
-        let key = identity(&extract.graph);
-        if !self.loaded.contains_key(&key) {
-            self.loaded.insert(
-                key.clone(),
-                self.device
-                    .load(&self.form.program(&extract.graph, self.target)?)?,
-            );
+    /// Keeps the `faults` of one step that are causes. Once a wrong value has been passed on, the
+    /// ops that read it are not.
+    fn record(&mut self, faults: Vec<(Finding, Sighting)>, is_wrong: bool, is_spoiled: bool) {
+        for (nth, (finding, sighting)) in faults.into_iter().enumerate() {
+            let reads_finite = sighting.operands.iter().all(|operand| operand.is_finite());
+            if reads_finite || nth == 0 && !is_spoiled {
+                self.faults.push(finding.seen(sighting, is_wrong));
+            }
         }
-        let result = self.loaded[&key].run(&run.operands(&extract.inputs)?)?;
-        let fault = |fault: &FaultReport| {
-            let id = step.nodes[extract.position(fault.origin)];
-            let func = Func::ALL
-                .iter()
-                .copied()
-                .find(|func| func.name() == fault.op);
-            let sighting = Sighting {
-                op: fault.op.into(),
-                operands: fault.operands.clone(),
-                got: fault.value,
-                right: real(func, &fault.operands),
-                count: fault.count,
-            };
-            let is_formula = func
-                .and_then(|func| self.target.builtin(func))
-                .is_some_and(|builtin| !builtin.formulas.is_empty());
-            let kind = match fault.fault {
-                Fault::OutsideDomain if !is_formula => Kind::OutsideDomain,
-                Fault::Overflow | Fault::OutsideDomain => Kind::Overflow,
-                Fault::NonFiniteOperand => Kind::NonFinite,
-                _ => Kind::Invalid,
-            };
-            Some((self.finding(id, kind)?, sighting))
+    }
+
+    fn on_device(&mut self, run: &net::Run<'_>, step: &Step) -> Result<Stepped, RunError> {
+        let admitted = |id| run.admitted(id);
+        let reading = Reading {
+            stored: self.form == Form::AsWritten,
+            ..as_written(&admitted)
         };
-        Ok((
-            result.outputs,
-            result.faults.iter().filter_map(fault).collect(),
-        ))
+        let extract = self.net.extract(step, reading)?;
+        let executable = match self.loaded.entry(identity(&extract.graph)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let program = self.form.program(&extract.graph, self.target)?;
+                new.insert(self.device.load(&program)?)
+            }
+        };
+        let result = executable.run(&run.operands(&extract.inputs)?)?;
+        let fault =
+            |fault: &FaultReport| self.sighted(step.nodes[extract.position(fault.origin)], fault);
+        let faults = result.faults.iter().filter_map(fault).collect();
+        Ok((result.outputs, faults))
+    }
+
+    /// What to say of a `fault` that the simulator saw while it computed `id`.
+    fn sighted(&self, id: Id, fault: &FaultReport) -> Option<(Finding, Sighting)> {
+        let func = Func::ALL.iter().copied().find(|it| it.name() == fault.op);
+        let sighting = Sighting {
+            op: fault.op.into(),
+            operands: fault.operands.clone(),
+            got: fault.value,
+            right: real(func, &fault.operands),
+            count: fault.count,
+        };
+        let is_formula = func
+            .and_then(|func| self.target.builtin(func))
+            .is_some_and(|builtin| !builtin.formulas.is_empty());
+        let kind = match fault.fault {
+            Fault::OutsideDomain if !is_formula => Kind::OutsideDomain,
+            Fault::Overflow | Fault::OutsideDomain => Kind::Overflow,
+            Fault::NonFiniteOperand => Kind::NonFinite,
+            _ => Kind::Invalid,
+        };
+        Some((self.finding(id, kind)?, sighting))
     }
 
     /// The host can only overflow, as it rounds a result to its type.

@@ -1,11 +1,10 @@
 //! Kernels for each distinct activation, softmax and norm of a model.
 
-use super::Model;
 use super::survey::{Survey, identity};
+use super::{Model, Use};
 use crate::{Error, Graph, Interval, Lowered, Options, Target, lower_with};
 use actlow_import::net::{Extract, Id, Net, Reading, Step};
-use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 /// One computation, and each place where the model does it.
 #[derive(Clone, Debug)]
@@ -19,20 +18,6 @@ pub struct Region {
     pub lowered: Lowered,
     /// Its uses, in the order that they run.
     pub uses: Vec<Use>,
-}
-
-/// Where a model uses a [`Region`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Use {
-    /// The nodes whose arithmetic it does. Of a `Gemm` or a `Conv`, that is only the bias.
-    pub nodes: Vec<String>,
-    /// The tensor that each of the graph's inputs stands for.
-    pub inputs: BTreeMap<String, String>,
-    /// The tensor that each of its outputs stands for.
-    pub outputs: BTreeMap<String, String>,
-    /// The size that each of its named dimensions stands for.
-    pub dims: BTreeMap<String, String>,
 }
 
 /// Stabilises, proves and writes the kernels of each distinct region that is not linear. Any name
@@ -50,51 +35,42 @@ pub fn lower(model: &Model, target: &Target, options: &Options) -> Result<Vec<Re
         range if survey.follows_doubt(id) => net.admitting(id, range),
         range => (range * Interval::new(0.5, 2.0)).clamp(net.admitting(id, range)),
     };
-    let (mut kinds, mut positions) = (Vec::<Vec<(usize, Extract)>>::new(), HashMap::new());
-    for (number, step) in steps
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| net.is_nonlinear(step))
-    {
-        let extract = net.extract(step, Reading::default())?;
-        let position = *positions
-            .entry(identity(&extract.graph))
-            .or_insert(kinds.len());
-        kinds.resize_with(kinds.len().max(position + 1), Vec::new);
-        kinds[position].push((number, extract));
-    }
-    let region = |(position, uses): (usize, &Vec<(usize, Extract)>)| {
-        let (first, mut graph) = (&steps[uses[0].0], uses[0].1.graph.clone());
-        for (input, name) in graph
-            .inputs()
-            .iter()
-            .map(|input| input.name.clone())
-            .enumerate()
-            .collect::<Vec<_>>()
-        {
-            let ranges = uses
-                .iter()
-                .map(|(_, extract)| promise(extract.inputs[input]));
+    let mut regions = Vec::new();
+    for (position, uses) in alike(&net, &steps)?.into_iter().enumerate() {
+        let (step, first) = &uses[0];
+        let mut graph = first.graph.clone();
+        for (nth, input) in first.graph.inputs().iter().enumerate() {
+            let ranges = uses.iter().map(|(_, extract)| promise(extract.inputs[nth]));
             let Interval { lo, hi } = ranges.reduce(Interval::hull).unwrap_or(Interval::ALL);
-            graph.promise(&name, lo, hi)?;
+            graph.promise(&input.name, lo, hi)?;
         }
-        let (name, mut options) = (
-            format!("{}_{position}", telling(&net, first)),
-            options.clone(),
-        );
+        let name = format!("{}_{position}", telling(&net, step));
+        let mut options = options.clone();
         options.name = format!("{} {name}", options.name).trim_start().into();
-        let uses = uses
-            .iter()
-            .map(|(number, extract)| Use::of(&net, &steps[*number], extract))
-            .collect();
-        Ok(Region {
+        let uses = uses.iter().map(|(step, it)| Use::of(&net, step, it));
+        regions.push(Region {
             lowered: lower_with(&graph, target, &options)?,
             name,
             graph,
-            uses,
-        })
-    };
-    kinds.iter().enumerate().map(region).collect()
+            uses: uses.collect(),
+        });
+    }
+    Ok(regions)
+}
+
+/// The regions that are not linear, grouped by their graphs in the order of first use.
+fn alike<'s>(net: &Net, steps: &'s [Step]) -> Result<Vec<Vec<(&'s Step, Extract)>>, Error> {
+    let (mut groups, mut positions) = (Vec::new(), HashMap::new());
+    for step in steps.iter().filter(|step| net.is_nonlinear(step)) {
+        let extract = net.extract(step, Reading::default())?;
+        let key = identity(&extract.graph);
+        let position = *positions.entry(key).or_insert_with(|| {
+            groups.push(Vec::new());
+            groups.len() - 1
+        });
+        groups[position].push((step, extract));
+    }
+    Ok(groups)
 }
 
 /// The last operator of a region that is more than arithmetic, as a word.
@@ -118,36 +94,5 @@ fn telling(net: &Net, step: &Step) -> String {
     match ops.find(|op| !PLAIN.contains(op)).unwrap_or("region") {
         "Sqrt" | "Reciprocal" if ops.any(|op| op.starts_with("Reduce")) => "norm".into(),
         op => op.to_lowercase(),
-    }
-}
-
-impl Use {
-    fn of(net: &Net, step: &Step, extract: &Extract) -> Self {
-        let mut sites: Vec<_> = step.nodes.iter().filter_map(|&id| net.site(id)).collect();
-        sites.dedup();
-        let (graph, describe) = (&extract.graph, |&id| net.describe(id));
-        Self {
-            nodes: sites
-                .into_iter()
-                .map(|site| net.sites[site].name.clone())
-                .collect(),
-            inputs: graph
-                .inputs()
-                .iter()
-                .map(|input| input.name.clone())
-                .zip(extract.inputs.iter().map(describe))
-                .collect(),
-            outputs: graph
-                .outputs()
-                .iter()
-                .map(|output| output.name.clone())
-                .zip(step.outputs.iter().map(describe))
-                .collect(),
-            dims: extract
-                .dims
-                .iter()
-                .map(|(name, dim)| (name.clone(), dim.to_string()))
-                .collect(),
-        }
     }
 }

@@ -24,11 +24,13 @@ mod stabilize;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod usage;
 
 pub use actlow_import::net::Format;
 pub use actlow_import::onnx::{Input, Model};
 pub use check::check;
 pub use execute::{Output, Run, evaluate, run};
-pub use lower::{Region, Use, lower};
+pub use lower::{Region, lower};
 pub use report::{Bound, Certainty, Evidence, Finding, Report, Sighting};
 pub use stabilize::{Method, Replacement, Stabilized, stabilize};
+pub use usage::Use;

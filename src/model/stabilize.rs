@@ -4,7 +4,7 @@ use super::Model;
 use super::agree::agree;
 use super::survey::{Survey, Trouble, gravity, identity};
 use crate::{Error, Graph, Interval, Rewrite, Target};
-use actlow_import::net::{Id, Weights};
+use actlow_import::net::{Id, Net, Weights};
 use actlow_import::onnx::{Excerpt, Patch, Source};
 use actlow_passes::expand;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -81,6 +81,33 @@ struct Form {
     rewrites: Vec<Rewrite>,
 }
 
+/// A form, and the sites that it replaces.
+struct Cure {
+    window: Vec<usize>,
+    excerpt: Excerpt,
+    form: Form,
+}
+
+impl Cure {
+    /// The change to the model, and what to say of it.
+    fn prescribed(self, net: &Net) -> (Patch, Replacement) {
+        let Form {
+            model,
+            method,
+            rewrites,
+        } = self.form;
+        let sites = self.window.iter().zip(self.excerpt.keeps(&model));
+        let changed = sites.filter(|&(_, is_kept)| !is_kept);
+        let nodes = changed.map(|(&site, _)| net.sites[site].name.clone());
+        let replacement = Replacement {
+            nodes: nodes.collect(),
+            method,
+            rewrites,
+        };
+        (self.excerpt.patch(&model), replacement)
+    }
+}
+
 /// The doubts about one site.
 #[derive(Default)]
 struct Doubted {
@@ -120,6 +147,7 @@ struct Clinic<'a> {
     targets: &'a [Target],
     /// The stabiliser's forms for each graph and target, which like layers share.
     forms: HashMap<String, Vec<Form>>,
+    /// The doubts about each form that has been judged.
     doubts: HashMap<String, usize>,
 }
 
@@ -146,25 +174,9 @@ impl Clinic<'_> {
             for (&site, _) in doubts.iter().filter(|(_, doubted)| doubted.is_cause) {
                 let mut windows = Source::windows(&formulas, site);
                 windows.retain(|window| !window.iter().any(|site| treated.contains(site)));
-                if let Some((window, excerpt, form)) =
-                    self.best(source, site, windows, doubts, &ranges)
-                {
-                    let changed = window
-                        .iter()
-                        .zip(excerpt.keeps(&form.model))
-                        .filter(|&(_, is_kept)| !is_kept);
-                    let nodes = changed
-                        .map(|(&site, _)| net.sites[site].name.clone())
-                        .collect();
-                    cures.push((
-                        excerpt.patch(&form.model),
-                        Replacement {
-                            nodes,
-                            method: form.method,
-                            rewrites: form.rewrites,
-                        },
-                    ));
-                    treated.extend(window);
+                if let Some(cure) = self.best(source, site, windows, doubts, &ranges) {
+                    treated.extend(cure.window.iter().copied());
+                    cures.push(cure.prescribed(net));
                 }
             }
         }
@@ -179,7 +191,7 @@ impl Clinic<'_> {
         windows: Vec<Vec<usize>>,
         doubts: &BTreeMap<usize, Doubted>,
         ranges: &dyn Fn(Id) -> Interval,
-    ) -> Option<(Vec<usize>, Excerpt, Form)> {
+    ) -> Option<Cure> {
         let (mut best, mut most) = (None, 0);
         for window in windows {
             let Some(excerpt) = source.excerpt(&window, ranges) else {
@@ -191,19 +203,8 @@ impl Clinic<'_> {
                 BTreeSet::from_iter(doubted.flat_map(|doubted| doubted.targets.iter().copied()))
                     .into_iter();
             let position = window.iter().position(|&other| other == site).unwrap_or(0);
-            let simple = [
-                (excerpt.widened(), Method::Widened),
-                (excerpt.guarded(position), Method::Guarded),
-            ];
-            let simple = simple.into_iter().filter_map(|(model, method)| {
-                Some(Form {
-                    model: model?,
-                    method,
-                    rewrites: Vec::new(),
-                })
-            });
-            let (mut forms, mut chosen) = (Vec::from_iter(simple).into_iter(), None);
-
+            let (mut forms, mut chosen) = (simple_forms(&excerpt, position).into_iter(), None);
+            // The stabiliser is slow, so it is asked for one target at a time, once the forms run out.
             let mut left = usize::MAX;
             while left > 0 {
                 let Some(form) = forms.next() else {
@@ -217,7 +218,13 @@ impl Clinic<'_> {
                     (chosen, most) = (Some(form), gain);
                 }
             }
-            best = chosen.map(|form| (window, excerpt, form)).or(best);
+            best = chosen
+                .map(|form| Cure {
+                    window,
+                    excerpt,
+                    form,
+                })
+                .or(best);
             if left == 0 {
                 break;
             }
@@ -273,6 +280,22 @@ impl Clinic<'_> {
             .entry(format!("{model:?}"))
             .or_insert_with(|| count().unwrap_or(usize::MAX))
     }
+}
+
+/// The forms that keep the formula of `excerpt`, whose doubted node is at `position`.
+fn simple_forms(excerpt: &Excerpt, position: usize) -> Vec<Form> {
+    let models = [
+        (excerpt.widened(), Method::Widened),
+        (excerpt.guarded(position), Method::Guarded),
+    ];
+    let form = |(model, method): (Option<Model>, Method)| {
+        Some(Form {
+            model: model?,
+            method,
+            rewrites: Vec::new(),
+        })
+    };
+    models.into_iter().filter_map(form).collect()
 }
 
 /// Forms of `graph`, each harder to read than the one before, and the rules behind them.

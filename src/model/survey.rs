@@ -3,8 +3,8 @@
 use crate::{Error, Graph, Interval, Kind, Target};
 use actlow_import::net::{Bounds, Concern, Extract, Id, Net, Ranges, Reading, Step, Weights};
 use actlow_passes::{check, expand};
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
 
 /// What is not proved of a model on one target.
 pub(super) struct Survey {
@@ -64,32 +64,26 @@ impl Survey {
         mut advance: impl FnMut(),
     ) -> Result<Self, Error> {
         let (mut bounds, mut trouble) = (Bounds::new(net, weights), Vec::new());
-        let mut proofs = HashMap::<String, Rc<Proof>>::new();
+        let mut proofs = HashMap::new();
         for (number, step) in steps.iter().enumerate() {
             if step.is_region {
-                let extract = net.extract(
-                    step,
-                    Reading {
-                        widened,
-                        ..as_written(&|id| bounds.range(id))
-                    },
-                )?;
-                let key = identity(&extract.graph);
-                let proof = match proofs.get(&key) {
-                    Some(known) => known.clone(),
-                    None => Proof::of(&extract, target)?.into(),
+                let ranges = |id| bounds.range(id);
+                let reading = Reading {
+                    widened,
+                    ..as_written(&ranges)
                 };
-                proofs.insert(key, proof.clone());
-                match proof.doubts.is_empty() {
-                    true => bounds.adopt(step, &proof.ranges)?,
-                    false => bounds.adopt_mended(step, &proof.ranges)?,
+                let extract = net.extract(step, reading)?;
+                let proof = match proofs.entry(identity(&extract.graph)) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(Proof::of(&extract, target)?),
+                };
+                if proof.doubts.is_empty() {
+                    bounds.adopt(step, &proof.ranges)?;
+                } else {
+                    bounds.adopt_mended(step, &proof.ranges)?;
+                    let doubts = proof.doubts.clone();
+                    trouble.push((number, Trouble::Region(extract.into(), doubts)));
                 }
-                trouble.extend((!proof.doubts.is_empty()).then(|| {
-                    (
-                        number,
-                        Trouble::Region(extract.into(), proof.doubts.clone()),
-                    )
-                }));
             } else if let Some(concern) = bounds.visit(step.nodes[0])? {
                 trouble.push((number, Trouble::Op(step.nodes[0], concern)));
             }
@@ -145,12 +139,9 @@ impl Survey {
         for (number, step) in steps.iter().enumerate() {
             let operands = step.nodes.iter().flat_map(|&id| net.operands(id));
             let after: Vec<_> = operands.filter(|&&id| self.follows_doubt(id)).collect();
-            self.adrift.extend(
-                after
-                    .iter()
-                    .any(|&&id| self.ranges[id].hi > LOST)
-                    .then_some(number),
-            );
+            if after.iter().any(|&&id| self.ranges[id].hi > LOST) {
+                self.adrift.insert(number);
+            }
             let is_unread = net
                 .site(step.nodes[0])
                 .is_some_and(|site| net.sites[site].unread.is_some());
@@ -170,6 +161,7 @@ impl Survey {
     }
 }
 
+/// The [`gravity`] of any doubt that loose bounds alone do not explain.
 const GRAVE: usize = 4;
 
 /// How much a doubt counts. Plain arithmetic that may only grow too large counts least, as loose

@@ -48,8 +48,9 @@ pub(crate) fn cures(
         cutter: Cutter::new(&meaning),
         targets,
         known: &mut known.0,
+        cures: Vec::new(),
+        failures: 0,
     };
-    let (mut cures, mut failures) = (Vec::new(), 0);
     let (mut histories, mut roles) = (Vec::<History>::new(), Vec::new());
     for (id, node) in graph.nodes() {
         let inherited = node.args.iter().map(|arg| histories[arg.index()]);
@@ -60,32 +61,14 @@ pub(crate) fn cures(
         if statement.is_some_and(|&it| statements[it].is_fixed) {
             (roles[id.index()], history) = (Role::Fixed, History::at(false));
         } else if let Some(&statement) = statement {
-            let is_output = statements[statement].is_output;
-            let is_hopeful = |distance: usize| is_output || distance.max(failures) < PATIENCE;
-            if history.distance.is_some_and(is_hopeful) && !is_pinned[id.index()] {
+            if !is_pinned[id.index()] {
                 let patient = Patient {
+                    statement,
                     root: meant[statement],
-                    is_output,
-                    follows_cure: history.follows_cure,
+                    is_output: statements[statement].is_output,
                     is_respelled: meant[statement] != id,
                 };
-                match clinic.treat(patient, &roles)? {
-                    Treated::Needless => history.distance = None,
-                    Treated::Not => failures += 1,
-                    Treated::By(form, operands) => {
-                        if form.doubts == 0 {
-                            (history.distance, failures) = (None, 0);
-                        }
-                        history.follows_cure = true;
-                        cures.push(Cure {
-                            statement,
-                            form: form.graph,
-                            operands,
-                            rewrites: form.rewrites,
-                            exhausted: form.exhausted,
-                        });
-                    }
-                }
+                clinic.attend(&patient, &mut history, &roles)?;
             }
             history.distance = history.distance.map(|distance| distance + 1);
             if node.ty.dtype.is_float() {
@@ -94,7 +77,7 @@ pub(crate) fn cures(
         }
         histories.push(history);
     }
-    Ok(cures)
+    Ok(clinic.cures)
 }
 
 /// What has happened on the way to a value.
@@ -123,11 +106,12 @@ impl History {
 
 /// A statement that may need a cure.
 struct Patient {
+    /// Its position among those given.
+    statement: usize,
     /// The node that holds its meaning.
     root: NodeId,
     is_output: bool,
-    follows_cure: bool,
-    /// Whether that is not how it is written, as for a gradient, so that its parts show no doubts.
+    /// Whether it is not written as it is meant, as for a gradient, so that its parts show no doubts.
     is_respelled: bool,
 }
 
@@ -162,18 +146,56 @@ struct Clinic<'a> {
     cutter: Cutter<'a>,
     targets: &'a [Target],
     known: &'a mut HashMap<(String, bool), Diagnosis>,
+    cures: Vec<Cure>,
+    /// The statements treated in vain since the last full cure.
+    failures: usize,
 }
 
 impl Clinic<'_> {
+    /// Treats a statement that a doubt reaches, if there is hope, and brings its `history` up to date.
+    fn attend(
+        &mut self,
+        patient: &Patient,
+        history: &mut History,
+        roles: &[Role],
+    ) -> Result<(), Error> {
+        let is_hopeful =
+            |distance: usize| patient.is_output || distance.max(self.failures) < PATIENCE;
+        if !history.distance.is_some_and(is_hopeful) {
+            return Ok(());
+        }
+        match self.treat(patient, history.follows_cure, roles)? {
+            Treated::Needless => history.distance = None,
+            Treated::Not => self.failures += 1,
+            Treated::By(form, operands) => {
+                if form.doubts == 0 {
+                    (history.distance, self.failures) = (None, 0);
+                }
+                history.follows_cure = true;
+                self.cures.push(Cure {
+                    statement: patient.statement,
+                    form: form.graph,
+                    operands,
+                    rewrites: form.rewrites,
+                    exhausted: form.exhausted,
+                });
+            }
+        }
+        Ok(())
+    }
+
     /// Finds the smallest part that can be cured. An output need only improve.
-    fn treat(&mut self, patient: Patient, roles: &[Role]) -> Result<Treated, Error> {
+    fn treat(
+        &mut self,
+        patient: &Patient,
+        follows_cure: bool,
+        roles: &[Role],
+    ) -> Result<Treated, Error> {
         let mut treated = Treated::Not;
         for (turn, part) in self.cutter.growing(patient.root, roles).enumerate() {
             let Part { graph, operands } = part?;
-            let diagnosis = match self
-                .known
-                .entry((text::print(&graph), patient.is_respelled))
-            {
+            let key = (text::print(&graph), patient.is_respelled);
+            let diagnosis = match self.known.entry(key) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
                     let doubts = Doubts::of(&graph, self.targets)?.count;
@@ -182,7 +204,7 @@ impl Clinic<'_> {
                 }
             };
             match &diagnosis.best {
-                None if diagnosis.doubts == 0 && turn == 0 && patient.follows_cure => {
+                None if diagnosis.doubts == 0 && turn == 0 && follows_cure => {
                     return Ok(Treated::Needless);
                 }
                 Some(form) if form.doubts == 0 => return Ok(Treated::By(form.clone(), operands)),

@@ -95,26 +95,29 @@ impl Inputs {
                 ..
             } => {
                 let mut rng = Rng::with_seed(Rng::with_seed(index).u64(..) ^ seed);
-                let draw = |((input, shape), valid): ((&Input, &Vec<usize>), &Option<Valid>)| {
-                    if let &Some(valid) = valid {
-                        let values = draw_indices(valid, shape.iter().product(), rng.u64(..));
-                        return Tensor::from_values(input.ty.dtype, shape, values);
-                    }
-                    let spread = Spread::of_batch(index, input.ty.dtype, &mut rng);
-                    let values =
-                        (0..shape.iter().product()).map(|_: usize| spread.draw(input, &mut rng));
-                    Tensor::from_values(input.ty.dtype, shape, values)
-                };
-                graph
-                    .inputs()
-                    .iter()
-                    .zip(shapes)
-                    .zip(indices)
-                    .map(draw)
+                let inputs = graph.inputs().iter().zip(shapes).zip(indices);
+                inputs
+                    .map(|((input, shape), &valid)| sample(input, shape, valid, index, &mut rng))
                     .collect()
             }
         }
     }
+}
+
+/// One input of a sampled `batch`. If it is an index, its values are `valid`.
+fn sample(
+    input: &Input,
+    shape: &[usize],
+    valid: Option<Valid>,
+    batch: u64,
+    rng: &mut Rng,
+) -> Result<Tensor, Error> {
+    let (dtype, count) = (input.ty.dtype, shape.iter().product());
+    if let Some(valid) = valid {
+        return Tensor::from_values(dtype, shape, draw_indices(valid, count, rng.u64(..)));
+    }
+    let spread = Spread::of_batch(batch, dtype, rng);
+    Tensor::from_values(dtype, shape, (0..count).map(|_| spread.draw(input, rng)))
 }
 
 /// How one input's values are spread in one batch.

@@ -1,13 +1,14 @@
 //! From a survey's doubts, and the faults of a run, to findings.
 
+mod region;
+
 use super::narrow::{is_narrow, too_narrow};
-use super::report::{Bound, Certainty, Evidence, Finding, Report, grouped, role};
-use super::survey::{Survey, Trouble, identity};
+use super::report::{Bound, Evidence, Finding, Report, grouped};
+use super::survey::{Survey, Trouble};
 use super::{Model, execute};
-use crate::compile::faults_in_simulator;
-use crate::{Device, Error, Form, Graph, Input, Kind, RunError, Target, Tensor, Verdict, Witness};
-use actlow_import::net::{Concern, Extract, Id, Net, Reading, Site, Step, Weights};
-use actlow_passes::{check, expand};
+use crate::{Device, Error, Form, Kind, RunError, Target, Tensor, Verdict};
+use actlow_import::net::{Concern, Id, Net, Site, Step, Weights};
+use region::Search;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Judges `model` as written on each target, for every admitted input. Real `inputs` are run on the
@@ -18,10 +19,8 @@ pub fn check(
     inputs: Option<&[Tensor]>,
     mut progress: impl FnMut(usize, usize),
 ) -> Result<Vec<Report>, RunError> {
-    let (net, given) = (
-        model.net()?,
-        inputs.map(|inputs| model.net_on(inputs)).transpose()?,
-    );
+    let net = model.net()?;
+    let given = inputs.map(|inputs| model.net_on(inputs)).transpose()?;
     let (steps, mut weights, mut done) = (net.steps(), Weights::default(), 0);
     let mut reports = Vec::new();
     for target in targets {
@@ -38,7 +37,7 @@ pub fn check(
             net: &net,
             target,
             survey: &survey,
-            searched: HashMap::new(),
+            searches: HashMap::new(),
         };
         reports.push(judge.report(&steps, seen.transpose()?.unwrap_or_default())?);
     }
@@ -50,8 +49,8 @@ struct Judge<'a> {
     net: &'a Net,
     target: &'a Target,
     survey: &'a Survey,
-    /// The checker's report on each kind of doubted region, which like layers share.
-    searched: HashMap<String, (Graph, check::Report)>,
+    /// One for each kind of doubted region.
+    searches: HashMap<String, Search>,
 }
 
 /// What the doubts of a survey come to.
@@ -82,18 +81,7 @@ impl Judge<'_> {
             .filter(untriggered)
             .chain(unread.map(Finding::unread));
         let mut findings = grouped(seen.into_iter().chain(others));
-        findings.sort_by_key(|finding| {
-            let is_refuted = finding.verdict == Verdict::Refuted;
-            let is_seen = matches!(finding.witness, Some(Evidence::Seen(_)));
-            (
-                !is_refuted,
-                !is_refuted && doubted.consequences.contains(&finding.nodes[0]),
-                finding.certainty.is_none(),
-                finding.certainty,
-                !is_seen,
-                finding.witness.is_none(),
-            )
-        });
+        findings.sort_by_key(|finding| rank(finding, &doubted.consequences));
         findings.extend(self.echoes(&doubted.echoes));
         let sites: BTreeSet<_> = doubted
             .narrow
@@ -145,10 +133,9 @@ impl Judge<'_> {
             }
             Trouble::Op(id, concern) => {
                 found.push((id, self.between_regions(id, concern)));
-                let overflows = matches!(concern, Concern::Overflow(_));
-                doubted
-                    .narrow
-                    .extend((overflows && is_narrow(net, id)).then_some(id));
+                if matches!(concern, Concern::Overflow(_)) && is_narrow(net, id) {
+                    doubted.narrow.push(id);
+                }
             }
         }
         let loss = survey.loss(net, step);
@@ -158,9 +145,9 @@ impl Judge<'_> {
             if let Some(loss) = loss.filter(|_| finding.verdict != Verdict::Refuted) {
                 finding.remedy = self.restoring(loss);
             }
-            doubted
-                .consequences
-                .extend(is_consequence.then(|| finding.nodes[0].clone()));
+            if is_consequence {
+                doubted.consequences.insert(finding.nodes[0].clone());
+            }
             doubted.findings.push(finding);
         }
         Ok(())
@@ -253,131 +240,18 @@ impl Judge<'_> {
             ..Finding::new(&self.site(id), kind, Verdict::Unproved, self.target)
         }
     }
+}
 
-    fn in_region(
-        &mut self,
-        step: &Step,
-        extract: &Extract,
-        doubts: &[(usize, Kind)],
-    ) -> Result<Vec<(Id, Finding)>, Error> {
-        // Values within bounds are inputs of the model only where the region reads nothing else.
-        let is_direct = extract.inputs.iter().all(|&id| self.net.is_input(id))
-            && extract.dims.iter().all(|(_, dim)| dim.as_name().is_some())
-            && step.nodes.iter().all(|&id| !self.site(id).is_conditional);
-        let roles: Vec<_> = doubts
-            .iter()
-            .map(|&(position, kind)| (role(&self.site(step.nodes[position]).name), position, kind))
-            .collect();
-        let shape = if is_direct {
-            identity(&extract.graph)
-        } else {
-            identity(&self.net.extract(step, Reading::default())?.graph)
-        };
-        let key = format!("{is_direct}{roles:?}{shape}");
-        if !self.searched.contains_key(&key) {
-            let options = check::Options {
-                simulate: Some(&faults_in_simulator),
-                safe_ranges: true,
-                ..Default::default()
-            };
-            let program = expand::as_written(&extract.graph, self.target)?;
-            self.searched.insert(
-                key.clone(),
-                (
-                    extract.graph.clone(),
-                    check::check(&extract.graph, &program, &options),
-                ),
-            );
-        }
-        let (searched, report) = &self.searched[&key];
-        // Ranges suffice only beside those of the other inputs, which may be wider in this layer.
-        let is_covered =
-            |(own, searched): (&Input, &Input)| own.admitted().within(searched.admitted());
-        let are_safe = extract
-            .graph
-            .inputs()
-            .iter()
-            .zip(searched.inputs())
-            .all(is_covered);
-        let finding = |found: &check::Finding| {
-            let id = step.nodes[extract.position(found.origin)];
-            let verdict = if is_direct && found.witness.is_some() {
-                Verdict::Refuted
-            } else {
-                Verdict::Unproved
-            };
-            let mut finding = Finding::new(&self.site(id), found.kind, verdict, self.target);
-            finding.cause = found.computed_as.clone().or(found.settled_by.clone());
-            if let Some(witness) = &found.witness {
-                let is_wrong =
-                    witness.habits.is_none() && execute::differs(witness.got, witness.right);
-                let is_known = is_wrong && found.kind != Kind::NonFinite
-                    || found.kind == Kind::ResultTooLarge && witness.habits.is_none();
-                finding.certainty = Some(if is_known {
-                    Certainty::KnownWrong
-                } else {
-                    Certainty::Undefined
-                });
-                finding.witness = Some(Evidence::Found(self.renamed(step, extract, witness)));
-            }
-            finding
-                .safe_ranges
-                .extend(report.safe_ranges.iter().filter(|_| are_safe).cloned());
-            for range in &mut finding.safe_ranges {
-                range.name = self.name(step, extract, &range.name);
-            }
-            let varying = extract
-                .inputs
-                .iter()
-                .filter(|&&id| !self.net.is_weight(id) && !is_direct);
-            finding.bounds = varying.map(|&id| self.bound(id)).collect();
-            (id, finding)
-        };
-        Ok(report.findings.iter().map(finding).collect())
-    }
-
-    /// The model's own name for an input, an output or a dimension of a region's graph.
-    fn name(&self, step: &Step, extract: &Extract, name: &str) -> String {
-        let inputs = extract
-            .graph
-            .inputs()
-            .iter()
-            .map(|input| &input.name)
-            .zip(&extract.inputs);
-        let outputs = extract
-            .graph
-            .outputs()
-            .iter()
-            .map(|output| &output.name)
-            .zip(&step.outputs);
-        let tensor = inputs
-            .chain(outputs)
-            .find(|(own, _)| *own == name)
-            .map(|(_, &id)| self.net.describe(id));
-        let dim = extract
-            .dims
-            .iter()
-            .find(|(own, _)| own == name)
-            .map(|(_, dim)| dim.to_string());
-        tensor.or(dim).unwrap_or(name.into())
-    }
-
-    fn renamed(&self, step: &Step, extract: &Extract, witness: &Witness) -> Witness {
-        let (name, mut witness) = (|name: &str| self.name(step, extract, name), witness.clone());
-        let mut ids = extract.inputs.iter();
-        witness
-            .inputs
-            .retain(|_| ids.next().is_some_and(|&id| !self.net.is_weight(id)));
-        witness
-            .inputs
-            .iter_mut()
-            .for_each(|sample| sample.name = name(&sample.name));
-        witness.sizes = witness
-            .sizes
-            .iter()
-            .map(|(dim, &size)| (name(dim), size))
-            .collect();
-        witness.output = name(&witness.output);
-        witness
-    }
+/// Puts what is refuted first, then causes before `consequences`, and then the better evidence.
+fn rank(finding: &Finding, consequences: &HashSet<String>) -> impl Ord + use<> {
+    let is_refuted = finding.verdict == Verdict::Refuted;
+    let is_seen = matches!(finding.witness, Some(Evidence::Seen(_)));
+    (
+        !is_refuted,
+        !is_refuted && consequences.contains(&finding.nodes[0]),
+        finding.certainty.is_none(),
+        finding.certainty,
+        !is_seen,
+        finding.witness.is_none(),
+    )
 }
