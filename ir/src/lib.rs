@@ -13,6 +13,7 @@ mod error;
 mod func;
 mod grad;
 mod graph;
+mod hash;
 mod index;
 mod interval;
 mod number;

@@ -211,7 +211,11 @@ impl Wide {
             Self::Finite(_, Some(ratio)) => Some(ratio.clone()),
             Self::Finite(x, None) => {
                 let Interval { lo, hi } = x.bounds();
-                (lo == hi).then(|| BigRational::from_float(lo))?
+                if lo == hi {
+                    BigRational::from_float(lo)
+                } else {
+                    None
+                }
             }
             _ => None,
         }

@@ -82,7 +82,7 @@ impl Precision {
                 )
             }),
             Func::Erf => odd(x, |x| self.erf(x)),
-            Func::Erfc => Some(rising(&x.neg(), |x| self.erfc(&x.neg()))?),
+            Func::Erfc => rising(&x.neg(), |x| self.erfc(&x.neg())),
             _ => None,
         }
     }

@@ -30,12 +30,7 @@ impl View {
 
     /// Reads `operand` at the same coordinates, with 0 along its axes of size 1.
     pub(super) fn broadcast(shape: &[usize], operand: &[usize]) -> Self {
-        let strides = strides(operand);
-        let axis = |axis: usize| match operand.get(axis) {
-            None | Some(1) => (shape[axis], 0),
-            Some(_) => (shape[axis], strides[axis]),
-        };
-        Self::new(0, (0..shape.len()).map(axis))
+        Self::new(0, (0..shape.len()).map(broadcast_axis(shape, operand)))
     }
 
     /// Runs over the given `axes` of a tensor, at 0 along the others.
@@ -77,6 +72,15 @@ pub(super) fn strides(shape: &[usize]) -> Vec<usize> {
         .collect()
 }
 
+/// Gives the size of an axis of `shape`, and the stride along it of an `operand` that broadcasts.
+fn broadcast_axis(shape: &[usize], operand: &[usize]) -> impl Fn(usize) -> (usize, usize) {
+    let strides = strides(operand);
+    move |axis| match operand.get(axis) {
+        None | Some(1) => (shape[axis], 0),
+        Some(_) => (shape[axis], strides[axis]),
+    }
+}
+
 /// The elements of one operand that each element of a reduction reads.
 pub(super) struct Group {
     /// From the result's position to the first of them.
@@ -88,11 +92,7 @@ pub(super) struct Group {
 impl Group {
     /// For an `operand` that broadcasts to the shape of the `terms`.
     pub(super) fn new(terms: &[usize], axes: Axes, operand: &[usize]) -> Self {
-        let strides = strides(operand);
-        let step = |axis: usize| match operand.get(axis) {
-            None | Some(1) => (terms[axis], 0),
-            Some(_) => (terms[axis], strides[axis]),
-        };
+        let step = &broadcast_axis(terms, operand);
         Self {
             first: View::new(0, Axes::all(terms.len()).without(axes).iter().map(step)),
             rest: View::new(0, axes.iter().map(step)),

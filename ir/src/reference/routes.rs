@@ -2,8 +2,8 @@
 
 use super::enclosure::Precision;
 use super::layout::{Elements, View, strides};
+use super::settle::{Settled, settle};
 use super::walk::Walk;
-use super::{Settled, resolve};
 use crate::{Axes, Check, Error, IndexError, Node, NodeId, Op, Rule};
 use rustc_hash::FxHashMap;
 use std::cmp::Ordering;
@@ -65,11 +65,8 @@ impl Walk<'_> {
         let mut failures = FxHashMap::default();
         for round in self.rounds().into_values() {
             let wanted: Vec<_> = round.keys().map(|&id| (id, Elements::All)).collect();
-            for (users, settled) in
-                round
-                    .into_values()
-                    .zip(resolve(self, &wanted, Precision::LADDER))
-            {
+            let steering = settle(self, &wanted, Precision::LADDER);
+            for (users, settled) in round.into_values().zip(steering) {
                 for id in users {
                     if !settled.open.is_empty() {
                         let message = "the reference cannot settle the positions that this reads";
@@ -113,10 +110,8 @@ impl Walk<'_> {
         let sources = match node.op {
             Op::Checked(ref check) => return self.checked(id, check, settled),
             Op::ArgSort { axis, descending } => {
-                return (
-                    Route::Positions(order(shape, axis, descending, settled)),
-                    None,
-                );
+                let positions = order(shape, axis, descending, settled);
+                return (Route::Positions(positions), None);
             }
             Op::Gather(axis) => {
                 Sources::listed(targets(shape, operand(0), axis, operand(1), index))

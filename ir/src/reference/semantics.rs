@@ -2,6 +2,7 @@
 //! the edges of domains, and the conventions for masks.
 
 use super::arithmetic::{Arithmetic, Class};
+use crate::hash::scramble;
 use crate::{DType, Func, Interval, NodeId};
 use std::cmp::Ordering;
 
@@ -31,19 +32,11 @@ impl Lineage {
     }
 
     fn hash<'a, R: 'a>(seed: u64, operands: impl IntoIterator<Item = &'a Element<R>>) -> Self {
-        // The finaliser of SplitMix64, after each operand.
-        let mix = |x: u64| {
-            let x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-            let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-            x ^ (x >> 31)
+        let absorb = |hash: u64, operand: &Element<R>| match operand.lineage {
+            Self::Computed(name) => scramble(hash.wrapping_add(name)),
+            _ => scramble(hash),
         };
-        Self::Computed(operands.into_iter().fold(
-            mix(!seed),
-            |hash, operand| match operand.lineage {
-                Self::Computed(name) => mix(hash.wrapping_add(name)),
-                _ => mix(hash),
-            },
-        ))
+        Self::Computed(operands.into_iter().fold(scramble(!seed), absorb))
     }
 }
 
@@ -278,14 +271,10 @@ impl<A: Arithmetic> Semantics<'_, A> {
             .into_iter()
             .find_map(of_class);
         let pole = matches!(func, Func::Div | Func::Recip | Func::Rsqrt | Func::Pow);
+        let is_unmasked_infinity_or_nan =
+            |x: &Of<A>| !x.lineage.is_masked() && !A::class(&x.real).is_finite();
         let lineage = match (class, cause.map(|x| x.lineage)) {
-            (Class::Nan, _)
-                if [a, b]
-                    .iter()
-                    .any(|x| !x.lineage.is_masked() && !A::class(&x.real).is_finite()) =>
-            {
-                computed()
-            }
+            (Class::Nan, _) if [a, b].into_iter().any(is_unmasked_infinity_or_nan) => computed(),
             (_, Some(lineage)) if lineage.is_masked() => lineage,
             (Class::Zero, Some(lineage @ Lineage::Zero(_))) => lineage,
             (Class::Zero, _) => Lineage::Zero(self.node),

@@ -1,4 +1,5 @@
 use super::*;
+use crate::DType;
 use crate::text::parse;
 use std::f64::consts::LN_2;
 

@@ -39,16 +39,6 @@ pub struct Target {
 }
 
 impl Target {
-    /// The longest row that its kernels keep in registers, and so read once.
-    #[doc(hidden)]
-    pub fn resident_elements(&self) -> u64 {
-        match self.language {
-            Language::Ptx { arch: 90.. } => 1 << 17,
-            Language::Ptx { .. } | Language::Msl { .. } => 1 << 15,
-            _ => 1 << 14,
-        }
-    }
-
     /// The built-in targets.
     pub fn all() -> Vec<Self> {
         vec![
@@ -63,6 +53,16 @@ impl Target {
     #[doc(hidden)]
     pub fn builtin(&self, func: Func) -> Option<&Builtin> {
         self.builtins.get(&func)
+    }
+
+    /// The longest row that its kernels keep in registers, and so read once.
+    #[doc(hidden)]
+    pub fn resident_elements(&self) -> u64 {
+        match self.language {
+            Language::Ptx { arch: 90.. } => 1 << 17,
+            Language::Ptx { .. } | Language::Msl { .. } => 1 << 15,
+            _ => 1 << 14,
+        }
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::{Column, Walk};
 use crate::reference::arithmetic::Arithmetic;
-use crate::reference::layout::{self, Access, Elements, View};
+use crate::reference::layout::{self, Access, Elements, Group, View};
 use crate::reference::routes::{Route, Sources};
 use crate::reference::semantics::{Element, Semantics};
-use crate::{Combine, DType, Func, NodeId, Op, philox};
+use crate::{Combine, DType, Fold, Func, NodeId, Op, philox};
 
 impl Walk<'_> {
     pub(super) fn compute<A: Arithmetic>(
@@ -26,12 +26,10 @@ impl Walk<'_> {
             (Op::Const(number), _) => {
                 vec![semantics.opaque(semantics.arithmetic.number(number), 0, &[])]
             }
-            (Op::Size(dim), _) => vec![
-                semantics.exact(
-                    dim.resolve(&self.sizes)
-                        .map_or(f64::NAN, |size| size as f64),
-                ),
-            ],
+            (Op::Size(dim), _) => {
+                let size = dim.resolve(&self.sizes);
+                vec![semantics.exact(size.map_or(f64::NAN, |size| size as f64))]
+            }
             (Op::Iota(axis), _) => {
                 let coordinate = View::coordinate(self.shape(id), *axis);
                 positions
@@ -77,18 +75,7 @@ impl Walk<'_> {
                 .map(|(operand, position)| read(operand, position).clone())
                 .collect(),
             (Op::Reduce(fold, _), Access::Groups(groups)) => positions
-                .map(|position| {
-                    let firsts = [0, groups.len() - 1].map(|it| groups[it].first.at(position));
-                    let factor = |it: usize, rank| read(it, firsts[it] + groups[it].rest.at(rank));
-                    let term = |rank| match groups.len() {
-                        1 => factor(0, rank).clone(),
-                        _ => semantics.apply(Func::Mul, factor(0, rank), factor(1, rank)),
-                    };
-                    match groups[0].rest.len() {
-                        0 => semantics.exact(fold.identity()).reduced(),
-                        count => reduce(semantics, fold.func(), 0..count, &term).reduced(),
-                    }
-                })
+                .map(|position| grouped(semantics, *fold, &groups, position, read))
                 .collect(),
             (_, Access::Groups(_)) => unreachable!("only a reduction reads a group"),
             (_, Access::Running { coordinate, stride }) => {
@@ -175,39 +162,45 @@ impl Walk<'_> {
         read: impl Fn(usize, usize) -> &'c Element<A::Real>,
     ) -> Element<A::Real> {
         let node = &self.graph[semantics.node];
+        let Op::Scan {
+            fold, exclusive, ..
+        } = node.op
+        else {
+            let Some((state, _)) = before else {
+                return read(1, position).clone();
+            };
+            let decayed = semantics.apply(Func::Mul, read(0, position), state);
+            return semantics.apply(Func::Add, &decayed, read(1, position));
+        };
         let dtype = node.ty.dtype;
-        match (&node.op, before) {
-            (
-                Op::Scan {
-                    fold,
-                    exclusive: true,
-                    ..
-                },
-                None,
-            ) => semantics.exact(fold.identity().clamp(dtype.lowest(), dtype.largest())),
-            (
-                Op::Scan {
-                    exclusive: true, ..
-                },
-                Some((_, before)),
-            ) if coordinate == 1 => read(0, before).clone(),
-            (Op::Scan { .. }, None) => read(0, position).clone(),
-            (
-                Op::Scan {
-                    fold, exclusive, ..
-                },
-                Some((state, before)),
-            ) => semantics.apply(
-                fold.func(),
-                state,
-                read(0, if *exclusive { before } else { position }),
-            ),
-            (_, None) => read(1, position).clone(),
-            (_, Some((state, _))) => {
-                let decayed = semantics.apply(Func::Mul, read(0, position), state);
-                semantics.apply(Func::Add, &decayed, read(1, position))
-            }
+        match (exclusive, before) {
+            (false, None) => read(0, position).clone(),
+            (false, Some((state, _))) => semantics.apply(fold.func(), state, read(0, position)),
+            (true, None) => semantics.exact(fold.identity().clamp(dtype.lowest(), dtype.largest())),
+            (true, Some((_, before))) if coordinate == 1 => read(0, before).clone(),
+            (true, Some((state, before))) => semantics.apply(fold.func(), state, read(0, before)),
         }
+    }
+}
+
+/// One element of a reduction. With two `groups`, its terms are their products.
+fn grouped<'c, A: Arithmetic<Real: 'c>>(
+    semantics: &Semantics<'_, A>,
+    fold: Fold,
+    groups: &[Group],
+    position: usize,
+    read: impl Fn(usize, usize) -> &'c Element<A::Real>,
+) -> Element<A::Real> {
+    let firsts = [0, groups.len() - 1].map(|operand| groups[operand].first.at(position));
+    let factor =
+        |operand: usize, rank| read(operand, firsts[operand] + groups[operand].rest.at(rank));
+    let term = |rank| match groups.len() {
+        1 => factor(0, rank).clone(),
+        _ => semantics.apply(Func::Mul, factor(0, rank), factor(1, rank)),
+    };
+    match groups[0].rest.len() {
+        0 => semantics.exact(fold.identity()).reduced(),
+        count => reduce(semantics, fold.func(), 0..count, &term).reduced(),
     }
 }
 

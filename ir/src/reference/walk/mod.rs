@@ -1,19 +1,17 @@
 //! Computes some elements of a graph's outputs, and only what those need.
 
 mod compute;
+mod shapes;
 
-use super::accuracy::Nudge;
 use super::activations::Activation;
 use super::arithmetic::Arithmetic;
+use super::condition::Nudge;
 use super::layout::{self, Access, Elements, Group, View};
 use super::routes::Route;
 use super::semantics::{Element, Semantics};
-use super::{MAX_ELEMENTS, Wanted};
-use crate::{Axes, Error, Fold, Func, Graph, NodeId, Op, Sizes, Tensor};
+use super::settle::Wanted;
+use crate::{Axes, Error, Graph, NodeId, Op, Sizes, Tensor};
 use rustc_hash::FxHashMap;
-
-/// The most terms in the sums of products of one node.
-const MAX_TERMS: u64 = 1 << 34;
 
 /// The computed elements of one node.
 pub(super) struct Column<R> {
@@ -40,8 +38,7 @@ pub(super) struct Walk<'a> {
     pub(super) sizes: Sizes,
     shapes: Vec<Vec<usize>>,
     activations: FxHashMap<NodeId, (Activation, NodeId)>,
-    /// The sums of products, with their factors. A matrix product is too large to store its terms.
-    factors: FxHashMap<NodeId, [NodeId; 2]>,
+    factors: shapes::Factors,
     pub(super) routes: FxHashMap<NodeId, Route>,
     /// While slopes are measured, `keep` does not round.
     pub(super) nudge: Option<Nudge>,
@@ -50,51 +47,8 @@ pub(super) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub(super) fn new(graph: &'a Graph, inputs: &'a [Tensor]) -> Result<Self, Error> {
         let sizes = graph.bind(inputs)?;
-        let mut shapes = vec![Vec::new(); graph.nodes().len()];
-        let factors = sums_of_products(graph);
-        let mut is_stored = vec![false; shapes.len()];
-        for (id, node) in graph.live().filter(|(id, _)| !factors.contains_key(id)) {
-            is_stored[id.index()] |= node.op != Op::Map(Func::Mul);
-            node.args
-                .iter()
-                .for_each(|arg| is_stored[arg.index()] = true);
-        }
-        let outputs = graph.outputs().iter().map(|output| output.node);
-        for id in outputs.chain(factors.keys().copied()) {
-            is_stored[id.index()] = true;
-        }
-        for (id, node) in graph.live() {
-            let shape = node
-                .ty
-                .resolve(&sizes)
-                .map_err(|error| error.at(node.origin))?;
-            let most = if is_stored[id.index()] {
-                MAX_ELEMENTS as u64
-            } else {
-                MAX_TERMS
-            };
-            if shape.iter().product::<usize>() as u64 > most {
-                let message = format!(
-                    "the shape {shape:?} is past the reference's limit of 2^{} elements",
-                    most.ilog2()
-                );
-                return Err(Error::new(message).at(node.origin));
-            }
-            if let Op::Slice { axis, start, step } = &node.op {
-                let (length, available) = (
-                    shape[*axis] as u64,
-                    shapes[node.args[0].index()][*axis] as u64,
-                );
-                let last = start
-                    .resolve(&sizes)
-                    .map(|start| start.saturating_add(step.saturating_mul(length.max(1) - 1)));
-                if length > 0 && last.is_none_or(|last| last >= available) {
-                    let message = format!("the slice lies outside an axis of size {available}");
-                    return Err(Error::new(message).at(node.origin));
-                }
-            }
-            shapes[id.index()] = shape;
-        }
+        let factors = shapes::sums_of_products(graph);
+        let shapes = shapes::resolve(graph, &sizes, &factors)?;
         let live = graph.needed_by(graph.outputs().iter().map(|output| output.node));
         let activations = (graph.calls().iter())
             .filter_map(|call| Some((call.result, Activation::of(graph, call)?)))
@@ -124,6 +78,17 @@ impl<'a> Walk<'a> {
 
     pub(super) fn len(&self, node: NodeId) -> usize {
         self.shape(node).iter().product()
+    }
+
+    /// The node of an output, provided that it has these `positions`.
+    pub(super) fn output_with(&self, output: usize, positions: &[usize]) -> Result<NodeId, Error> {
+        let Some(node) = self.graph.outputs().get(output).map(|output| output.node) else {
+            return Err(Error::new(format!("there is no output number {output}")));
+        };
+        match positions.iter().find(|&&at| at >= self.len(node)) {
+            Some(outside) => Err(Error::new(format!("the output has no element {outside}"))),
+            None => Ok(node),
+        }
     }
 
     /// The only output, if it is one library function of an input and all is finite. That needs no
@@ -175,14 +140,11 @@ impl<'a> Walk<'a> {
         for (id, _) in self.graph.live() {
             let elements = std::mem::replace(&mut needed[id.index()], Elements::NONE);
             if elements.count(self.len(id)) > 0 {
-                let values = self.compute(
-                    &Semantics {
-                        arithmetic,
-                        node: id,
-                    },
-                    &elements,
-                    &columns,
-                );
+                let semantics = Semantics {
+                    arithmetic,
+                    node: id,
+                };
+                let values = self.compute(&semantics, &elements, &columns);
                 columns[id.index()] = Column { elements, values };
             }
             for operand in self.operands::<A>(id) {
@@ -295,28 +257,13 @@ impl<'a> Walk<'a> {
                     .for_each(|operand| earlier[operand.index()] = Elements::All),
                 Elements::Only(positions) if positions.is_empty() => {}
                 Elements::Only(positions) => {
-                    self.access(id, operands).trace(
-                        positions,
-                        operands.len(),
-                        |operand, position| {
-                            earlier[operands[operand].index()].add(position);
-                        },
-                    );
+                    let access = self.access(id, operands);
+                    access.trace(positions, operands.len(), |operand, position| {
+                        earlier[operands[operand].index()].add(position);
+                    });
                 }
             }
         }
         needed
     }
-}
-
-/// Each live sum whose terms are products, and the factors.
-fn sums_of_products(graph: &Graph) -> FxHashMap<NodeId, [NodeId; 2]> {
-    let sums = graph
-        .live()
-        .filter(|(_, node)| matches!(node.op, Op::Reduce(Fold::Sum, _)));
-    let terms = sums.map(|(id, node)| (id, &graph[node.args[0]]));
-    let products = terms.filter(|(_, terms)| terms.op == Op::Map(Func::Mul));
-    products
-        .map(|(id, terms)| (id, [terms.args[0], terms.args[1]]))
-        .collect()
 }

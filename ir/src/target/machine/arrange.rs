@@ -202,8 +202,9 @@ impl Group {
 /// Applies one of the regroupings that fit `value`. An `indivisible` sum is not factored, since its
 /// user could then take the factors apart.
 fn regroup<'b>(value: Value<'b>, indivisible: bool, picker: &mut Picker) -> Option<Value<'b>> {
-    let first = picker.below(5);
-    (first..first + 5).find_map(|way| match way % 5 {
+    const WAYS: usize = 5;
+    let first = picker.below(WAYS);
+    (first..first + WAYS).find_map(|way| match way % WAYS {
         0 => distribute(value),
         1 if indivisible => None,
         1 => factor(value),

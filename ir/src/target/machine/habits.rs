@@ -1,6 +1,7 @@
 //! The choices that a seed makes wherever a target leaves one open.
 
 use crate::DType;
+use crate::hash::scramble;
 use crate::target::{Formula, Rounding};
 
 /// The choices for one op on one set of operands. Without a seed, each is the default.
@@ -114,10 +115,7 @@ fn to_grid(dtype: DType, x: f64, to_whole: fn(f64) -> f64) -> f64 {
     dtype.round(to_whole(x / ulp) * ulp)
 }
 
-/// Folds `word` into `hash` with the finaliser of SplitMix64.
+/// Folds `word` into `hash`.
 pub(super) fn mix(hash: u64, word: u64) -> u64 {
-    let mut z = (hash.rotate_left(23) ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
-    z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    z ^ (z >> 31)
+    scramble((hash.rotate_left(23) ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15))
 }

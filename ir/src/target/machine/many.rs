@@ -98,7 +98,7 @@ struct Each<'a> {
 }
 
 impl Each<'_> {
-    /// Returns whether every result is finite. None is where an operand is not.
+    /// Leaves an element unsettled where an operand is not finite. Returns whether every result is.
     #[inline]
     fn run<const N: usize>(self, op: impl Fn([f32; N]) -> f32) -> bool {
         self.spreading(|operands: [f32; N]| {
@@ -111,12 +111,14 @@ impl Each<'_> {
     /// The same, for an op that is never finite where an operand is not.
     #[inline]
     fn spreading<const N: usize>(self, op: impl Fn([f32; N]) -> f32) -> bool {
-        match self.flushes {
-            true => self.keeping(flush, op),
-            false => self.keeping(|x| x, op),
+        if self.flushes {
+            self.keeping(flush, op)
+        } else {
+            self.keeping(|x| x, op)
         }
     }
 
+    /// The loop itself, where `kept` is what is left of each operand and result.
     #[inline]
     fn keeping<const N: usize>(
         self,
