@@ -52,10 +52,17 @@ pub fn inverse(perm: &[usize]) -> Vec<usize> {
     axes
 }
 
+/// The size of one axis of `x`. A value built after a mistake has no axes, and counts as empty.
+fn length(x: Value<'_>, axis: usize) -> Dim {
+    x.ty().shape.get(axis).cloned().unwrap_or_default()
+}
+
 /// Zeros in the type and shape of `like`, but for the size of `axis`.
 pub fn zeros<'b>(like: Value<'b>, axis: usize, size: &Dim) -> Value<'b> {
     let mut ty = like.ty();
-    ty.shape[axis] = size.clone();
+    if let Some(own) = ty.shape.get_mut(axis) {
+        *own = size.clone();
+    }
     let zero = like.builder().constant(0.into(), ty.dtype);
     zero.broadcast_to(&ty.shape)
 }
@@ -63,7 +70,7 @@ pub fn zeros<'b>(like: Value<'b>, axis: usize, size: &Dim) -> Value<'b> {
 /// `g` with `step - 1` zeros between its elements.
 fn spaced(g: Value<'_>, axis: usize, step: u64) -> Value<'_> {
     let (mut shape, one) = (g.ty().shape, Dim::fixed(1));
-    let (length, step) = (shape[axis].clone(), Dim::fixed(step as i64));
+    let (length, step) = (length(g, axis), Dim::fixed(step as i64));
     if step.is_one() || length.as_fixed().is_some_and(|length| length <= 1) {
         return g;
     }
@@ -77,21 +84,21 @@ fn spaced(g: Value<'_>, axis: usize, step: u64) -> Value<'_> {
 
 /// `g` at `start` in an axis of `size`, with zeros around it.
 fn padded<'b>(g: Value<'b>, axis: usize, start: &Dim, size: &Dim) -> Value<'b> {
-    let rest = &(size - start) - &g.ty().shape[axis];
+    let rest = &(size - start) - &length(g, axis);
     let mut parts = vec![zeros(g, axis, start), g, zeros(g, axis, &rest)];
-    parts.retain(|part| part.ty().shape[axis].as_fixed() != Some(0));
+    parts.retain(|part| length(*part, axis).as_fixed() != Some(0));
     g.builder().concat(&parts, axis)
 }
 
 /// The positions along `axis` of `x`, with size 1 along the others.
 pub fn positions(x: Value<'_>, axis: usize) -> Value<'_> {
-    let mut shape = vec![Dim::fixed(1); x.rank()];
-    shape[axis] = x.ty().shape[axis].clone();
+    let mut shape = vec![Dim::fixed(1); x.rank().max(axis + 1)];
+    shape[axis] = length(x, axis);
     x.builder().iota(&shape, axis, DType::I32)
 }
 
 fn reversed(x: Value<'_>, axis: usize) -> Value<'_> {
-    let last = &x.ty().shape[axis] - &Dim::fixed(1);
+    let last = &length(x, axis) - &Dim::fixed(1);
     if last.as_whole().is_some_and(|last| last <= 0) {
         return x;
     }

@@ -198,6 +198,20 @@ fn mistakes_are_explained() {
 }
 
 #[test]
+fn a_gradient_that_outgrows_a_limit_is_refused() {
+    let sixteen_axes = format!("{}8", "1, ".repeat(15));
+    for (shape, limit) in [(sixteen_axes.as_str(), "16"), ("281474976710656", "2^48")] {
+        let source =
+            format!("input x: f32[{shape}]\noutput g = grad(slice(x, axis=-1, step=3), x)");
+        let error = text::parse(&source).unwrap_err();
+        assert!(
+            error.message.contains(&format!("limit of {limit}")),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn a_long_chain_has_a_gradient_of_like_length() {
     const LAYERS: usize = 400;
     let builder = Builder::new();
