@@ -33,7 +33,8 @@ impl<'b> Gate<'b> {
         }
     }
 
-    pub fn is_open(self) -> Value<'b> {
+    /// The truth value that holds where the gate is open.
+    pub fn where_open(self) -> Value<'b> {
         if self.holds {
             self.condition
         } else {

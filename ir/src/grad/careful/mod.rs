@@ -137,6 +137,9 @@ impl<'b> Careful<'_, 'b> {
 
     /// Moves each factor through a reshape or a transpose, so that it can still cancel beyond.
     fn relaid(&mut self, edge: &Edge<'_, 'b>, terms: &[Term<'b>]) -> Option<Vec<Term<'b>>> {
+        if !matches!(edge.op, Op::Reshape | Op::Transpose(_)) {
+            return None;
+        }
         let (from, to) = (edge.y.ty().shape, edge.operand().ty().shape);
         let relay = |value: Value<'b>| match edge.op {
             Op::Reshape => value.reshape_within(&from, &to),
@@ -144,7 +147,6 @@ impl<'b> Careful<'_, 'b> {
             Op::Transpose(perm) => Some(value.transpose(&inverse(perm))),
             _ => None,
         };
-        matches!(edge.op, Op::Reshape | Op::Transpose(_)).then_some(())?;
         let pair = |term: &Term<'b>| term.with(self.paired(term.product.clone()));
         let terms: Vec<_> = terms.iter().map(pair).collect();
         // A row's gradient is a difference that must be taken before anything scales its terms.
@@ -154,7 +156,9 @@ impl<'b> Careful<'_, 'b> {
         };
         let is_complete = has(&|atom, _| self.is_finished(atom))
             && !has(&|atom, power| power < 0 && ratio::is_statistic(atom));
-        (terms.len() == 1 || !is_complete).then_some(())?;
+        if terms.len() != 1 && is_complete {
+            return None;
+        }
         let relaid = |term: &Term<'b>| {
             let reopened = |atom| Some(self.reopen(relay(atom)?));
             (term.with(term.product.try_map(reopened)?)).with_conditions(relay)
@@ -174,25 +178,9 @@ impl<'b> Careful<'_, 'b> {
 
     /// Multiplies the cotangent out, and takes it through the op's adjoint.
     fn moved(&mut self, edge: &Edge<'_, 'b>, terms: &[Term<'b>]) -> Option<Term<'b>> {
-        let pulled = adjoint(edge, finished(self.spell(terms.to_vec())))?;
+        let pulled = adjoint(edge, sealed(self.spell(terms.to_vec())))?;
         let mut term = Term::from(self.carry(pulled));
-        let one = edge.y.builder().constant(1.into(), DType::F32);
-        let reached = match (edge.op, term::any_open(terms)) {
-            (Op::Recurrence(_), _) => None,
-            (Op::Scatter { combine, .. }, _) if *combine == Combine::Prod => None,
-            (_, Some(open)) => adjoint(edge, open.select(one, 0.0)),
-            (
-                Op::Concat(_)
-                | Op::Scan {
-                    fold: Fold::Sum,
-                    exclusive: false,
-                    ..
-                },
-                None,
-            ) => None,
-            (_, None) => adjoint(edge, one),
-        };
-        let reached = reached.filter(|count| unmoved(*count).as_number().is_none());
+        let reached = reach_count(edge, terms);
         term.supports.extend(reached.map(|count| count.gt(0.0)));
         Some(term)
     }
@@ -216,7 +204,9 @@ impl<'b> Careful<'_, 'b> {
             return None;
         };
         let divides = |term: &Term<'b>| term.product.power_of(edge.y) < 0;
-        terms.iter().all(divides).then_some(())?;
+        if !terms.iter().all(divides) {
+            return None;
+        }
         let top = exponent[0].scan(Fold::Max, axis, false).detach();
         let before = exponent[0].scan(Fold::Max, axis, true).detach();
         let decay = shifted((before - top).exp().cast(DType::F32), axis, 1);
@@ -228,8 +218,29 @@ impl<'b> Careful<'_, 'b> {
     }
 }
 
+/// Above 0 at the elements of the operand that `terms` reach; `None` if that may be all of them.
+fn reach_count<'b>(edge: &Edge<'_, 'b>, terms: &[Term<'b>]) -> Option<Value<'b>> {
+    let one = edge.y.builder().constant(1.into(), DType::F32);
+    let count = match (edge.op, term::where_any_open(terms)) {
+        (Op::Recurrence(_), _) => None,
+        (Op::Scatter { combine, .. }, _) if *combine == Combine::Prod => None,
+        (_, Some(open)) => adjoint(edge, open.select(one, 0.0)),
+        (
+            Op::Concat(_)
+            | Op::Scan {
+                fold: Fold::Sum,
+                exclusive: false,
+                ..
+            },
+            None,
+        ) => None,
+        (_, None) => adjoint(edge, one),
+    };
+    count.filter(|count| unmoved(*count).as_number().is_none())
+}
+
 /// Keeps the stabiliser from multiplying a difference out into what reads it.
-fn finished(value: Value<'_>) -> Value<'_> {
+fn sealed(value: Value<'_>) -> Value<'_> {
     match value.definition() {
         Some((Op::Map(Func::Mul), _)) if !value.is_uniform() => value.fence(),
         _ => value,

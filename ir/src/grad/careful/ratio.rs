@@ -71,7 +71,10 @@ impl<'b> Careful<'_, 'b> {
     /// The slope of a norm by its sum of powers, `1 / (p * norm ** (p - 1))`, which is 0 at 0.
     pub(super) fn slope_of_root(&mut self, edge: &Edge<'_, 'b>) -> Option<Product<'b>> {
         let (sum, degree) = edge.y.as_root().filter(|_| edge.index == 0)?;
-        (sum.order() >= f64::from(degree)).then_some(())?;
+        let is_norm = sum.order() >= f64::from(degree);
+        if !is_norm {
+            return None;
+        }
         let inverse = self.open(edge.y).try_map(|root| {
             if root.is_uniform() {
                 return Some(reciprocal_of(root));

@@ -6,7 +6,7 @@
 use crate::grad::tape::Tape;
 use crate::{Dim, Fold, Func, NodeId, Op, Operand, Product, Value};
 use num_traits::Zero;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most values that one shift is followed through.
 const MAX_AFFECTED: usize = 64;
@@ -19,6 +19,25 @@ struct Effect<'b> {
     rate: Product<'b>,
     /// A value laid out as `δ` is here.
     delta: Value<'b>,
+}
+
+impl<'b> Effect<'b> {
+    /// The same effect after a reshape, if its parts can follow that.
+    fn reshaped(self, from: &[Dim], to: &[Dim]) -> Option<Self> {
+        let moved = |value: Value<'b>| {
+            if value.ty().varying().is_empty() {
+                Some(value)
+            } else {
+                value.reshape_within(from, to)
+            }
+        };
+        let moved_atom = |atom| moved(atom).map(Product::atom);
+        Some(Self {
+            rate: self.rate.try_map(moved_atom)?,
+            delta: moved(self.delta)?,
+            ..self
+        })
+    }
 }
 
 pub struct Shifts<'t, 'b> {
@@ -54,6 +73,7 @@ impl<'t, 'b> Shifts<'t, 'b> {
         is_extreme && self.dies_out(node).is_some()
     }
 
+    /// `Some` if what is added to `node` has no effect left before it reaches `y`.
     fn dies_out(&self, node: Value<'b>) -> Option<()> {
         let start = Effect {
             scales: false,
@@ -62,7 +82,7 @@ impl<'t, 'b> Shifts<'t, 'b> {
         };
         let mut effects = BTreeMap::from([(node.id(), start)]);
         let users = |id| self.users.get(&id).cloned();
-        let mut pending: std::collections::BTreeSet<_> = users(node.id())?.into_iter().collect();
+        let mut pending: BTreeSet<_> = users(node.id())?.into_iter().collect();
         while let Some(id) = pending.pop_first() {
             let value = Value::new(self.tape.x.builder(), id);
             let effect = effect_on(value, |arg| effects.get(&arg.id()).cloned())?;
@@ -85,7 +105,9 @@ fn effect_on<'b>(
     let effects: Vec<_> = args.iter().map(|&arg| on(arg)).collect();
     let first = effects.iter().flatten().next()?.clone();
     let is_alike = |it: &Effect<'b>| it.scales == first.scales && it.delta == first.delta;
-    effects.iter().flatten().all(is_alike).then_some(())?;
+    if !effects.iter().flatten().all(is_alike) {
+        return None;
+    }
     let rate = |index: usize| {
         let none = || Product::constant(Zero::zero());
         effects[index].clone().map_or_else(none, |it| it.rate)
@@ -128,20 +150,7 @@ fn effect_on<'b>(
             let varies = |value: Value<'b>| value.ty().varying().meets(axes);
             (!varies(first.delta) && !atoms.any(varies)).then_some(first)
         }
-        (Op::Reshape, _) => {
-            let (from, to): (Vec<Dim>, _) = (args[0].ty().shape, value.ty().shape);
-            let moved = |it: Value<'b>| match it.ty().varying().is_empty() {
-                true => Some(it),
-                false => it.reshape_within(&from, &to),
-            };
-            Some(Effect {
-                rate: first
-                    .rate
-                    .try_map(|atom| Some(Product::atom(moved(atom)?)))?,
-                delta: moved(first.delta)?,
-                ..first
-            })
-        }
+        (Op::Reshape, _) => first.reshaped(&args[0].ty().shape, &value.ty().shape),
         _ => None,
     }
 }

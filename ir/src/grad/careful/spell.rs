@@ -109,11 +109,8 @@ impl<'b> Careful<'_, 'b> {
             |group: &[Term<'b>]| (group.iter()).all(|term| term.product.coefficient.is_negative());
         // The simplest go first, so that a mean is subtracted before a projection is.
         let atoms = |term: &Term<'b>| {
-            term.product
-                .partition(|it| !it.is_uniform())
-                .0
-                .powers()
-                .len()
+            let powers = term.product.powers().iter();
+            powers.filter(|(atom, _)| !atom.is_uniform()).count()
         };
         groups.sort_by_key(|group| (is_negative(group), atoms(&group[0])));
         let first = self.sum(groups.remove(0));
@@ -169,7 +166,9 @@ impl<'b> Careful<'_, 'b> {
         let (&[(divisor, power)], &[(element, 1)]) = (divisor.powers(), element.powers()) else {
             return None;
         };
-        (power < -spared).then_some(())?;
+        if power >= -spared {
+            return None;
+        }
         let parts = Product::atom(element).times(&Product::atom(divisor), -1);
         let ratio = parts.value(element.builder()).fence();
         self.finished.insert(ratio.id());

@@ -53,7 +53,7 @@ impl<'b> Term<'b> {
             }
         }
         if self.gates.len() > MAX_GATES {
-            let all = all(self.gates.drain(..).map(Gate::is_open))?;
+            let all = all(self.gates.drain(..).map(Gate::where_open))?;
             self.gates.push(Gate::when(all, true));
         }
         self.gates.sort_by_key(|gate| gate.condition.id());
@@ -73,8 +73,8 @@ impl<'b> Term<'b> {
     }
 
     /// Where the term may be other than 0; `None` if that is everywhere.
-    pub fn is_open(&self) -> Option<Value<'b>> {
-        let gates = self.gates.iter().map(|gate| gate.is_open());
+    pub fn where_open(&self) -> Option<Value<'b>> {
+        let gates = self.gates.iter().map(|gate| gate.where_open());
         all(gates.chain(self.supports.iter().copied()))
     }
 
@@ -92,8 +92,8 @@ fn all<'b>(conditions: impl Iterator<Item = Value<'b>>) -> Option<Value<'b>> {
 }
 
 /// Where some term may be other than 0; `None` if that is everywhere.
-pub fn any_open<'b>(terms: &[Term<'b>]) -> Option<Value<'b>> {
-    let open: Vec<_> = terms.iter().map(Term::is_open).collect::<Option<_>>()?;
+pub fn where_any_open<'b>(terms: &[Term<'b>]) -> Option<Value<'b>> {
+    let open: Vec<_> = terms.iter().map(Term::where_open).collect::<Option<_>>()?;
     open.into_iter().reduce(|any, next| any | next)
 }
 
@@ -159,7 +159,7 @@ impl<'b> Careful<'_, 'b> {
         if terms.len() <= MAX_TERMS && cases <= MAX_CASES && !terms.iter().any(Term::is_unwieldy) {
             return terms;
         }
-        let supports = any_open(&terms).into_iter().collect();
+        let supports = where_any_open(&terms).into_iter().collect();
         let whole = self.spell(terms);
         vec![Term {
             supports,

@@ -2,7 +2,7 @@
 
 use super::Careful;
 use super::ratio::is_statistic;
-use super::term::{Term, any_open, common_factor, grouped, like_terms_added};
+use super::term::{Term, common_factor, grouped, like_terms_added, where_any_open};
 use crate::grad::tape::Edge;
 use crate::{Axes, DType, Fold, Op, Product, Type, Value};
 use num_traits::Zero;
@@ -30,7 +30,7 @@ impl<'b> Careful<'_, 'b> {
             let product = term.product.clone().times(&loan, 1);
             let (summand, rest) = product.partition(varies);
             let known = self.known_total(&summand, &rest, &ty, axes);
-            match known.filter(|_| !term.is_open().is_some_and(varies)) {
+            match known.filter(|_| !term.where_open().is_some_and(varies)) {
                 Some(total) => totals.push(term.with(rest.times(&total, 1))),
                 None => {
                     let paired = self.paired(product);
@@ -68,7 +68,7 @@ impl<'b> Careful<'_, 'b> {
             term.product = term.product.clone().times(&outer.product, -1);
             term.gates.retain(|gate| !outer.gates.contains(gate));
         }
-        let reached = any_open(&terms).map(|open| open.with_rank(ty.rank()));
+        let reached = where_any_open(&terms).map(|open| open.with_rank(ty.rank()));
         (outer.supports).extend(reached.map(|open| open.reduce(Fold::Max, axes)));
         let summand = self.spell(terms).with_rank(ty.rank());
         let repeats = self.count(ty, axes.without(summand.ty().varying()));

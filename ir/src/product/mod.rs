@@ -1,8 +1,10 @@
 //! Values as products of powers, in which equal factors cancel whatever their order.
 
-use crate::{Axes, Builder, DType, Dim, Fold, Func, Number, Op, Value};
+mod patterns;
+
+use crate::{Builder, DType, Func, Number, Op, Value};
 use num_rational::BigRational;
-use num_traits::{One, Signed, ToPrimitive, Zero};
+use num_traits::{One, Signed, Zero};
 
 /// How many operands deep a product or a pattern is looked into.
 const REACH: u32 = 8;
@@ -45,7 +47,7 @@ impl<'b> Product<'b> {
     }
 
     /// The exact value of a product or quotient of constants.
-    pub fn constant_of(value: Value<'b>) -> Option<BigRational> {
+    pub(crate) fn constant_of(value: Value<'b>) -> Option<BigRational> {
         let product = Self::of(value, &|value| value.rank() > 0);
         product.powers.is_empty().then_some(product.coefficient)
     }
@@ -121,7 +123,7 @@ impl<'b> Product<'b> {
     }
 
     /// `-self`
-    pub fn negated(mut self) -> Self {
+    pub(crate) fn negated(mut self) -> Self {
         self.coefficient = -self.coefficient;
         self
     }
@@ -140,7 +142,7 @@ impl<'b> Product<'b> {
     }
 
     /// The largest product of atoms that is a factor of both.
-    pub fn common(&self, other: &Self) -> Self {
+    pub(crate) fn common(&self, other: &Self) -> Self {
         let shared = |&(atom, power): &(Value<'b>, i32)| {
             let least = other.power_of(atom).clamp(power.min(0), power.max(0));
             (least != 0).then_some((atom, least))
@@ -156,7 +158,7 @@ impl<'b> Product<'b> {
         !part.powers.is_empty() && self.common(part).powers == part.powers
     }
 
-    /// The product of the atoms whose powers, divided by `degree`, are all whole.
+    /// The atoms with their powers divided by `degree`, if those are all whole. The coefficient is 1.
     pub fn root(&self, degree: i32) -> Option<Self> {
         let root =
             |&(atom, power): &(_, i32)| (power % degree == 0).then(|| (atom, power / degree));
@@ -167,7 +169,10 @@ impl<'b> Product<'b> {
     }
 
     /// Replaces each atom.
-    pub fn try_map(&self, mut change: impl FnMut(Value<'b>) -> Option<Self>) -> Option<Self> {
+    pub(crate) fn try_map(
+        &self,
+        mut change: impl FnMut(Value<'b>) -> Option<Self>,
+    ) -> Option<Self> {
         let start = Self::constant(self.coefficient.clone());
         (self.powers.iter()).try_fold(start, |product, &(atom, power)| {
             Some(product.times(&change(atom)?, power))
@@ -189,121 +194,5 @@ impl<'b> Product<'b> {
             None => constant,
         };
         side(-1).map_or(dividend, |divisor| dividend / divisor)
-    }
-}
-
-#[doc(hidden)]
-impl<'b> Value<'b> {
-    /// Whether it is made only of constants and sizes.
-    pub fn is_uniform(self) -> bool {
-        fn within(value: Value<'_>, reach: u32) -> bool {
-            match value.definition().filter(|_| reach > 0) {
-                Some((Op::Const(_) | Op::Size(_), _)) => true,
-                Some((Op::Map(_) | Op::Cast, args)) => {
-                    args.into_iter().all(|arg| within(arg, reach - 1))
-                }
-                _ => false,
-            }
-        }
-        self.rank() == 0 && within(self, REACH)
-    }
-
-    /// Reshapes a value that broadcasts to `from`, so that it broadcasts alike to `to`, if that
-    /// needs no copy of it.
-    pub fn reshape_within(self, from: &[Dim], to: &[Dim]) -> Option<Self> {
-        let own = self.ty().shape;
-        if own.is_empty() || own == from {
-            return Some(if own.is_empty() {
-                self
-            } else {
-                self.reshape(to)
-            });
-        }
-        let mut long = from.iter().zip(own).filter(|(dim, _)| !dim.is_one());
-        let size = |dim: &Dim| {
-            if dim.is_one() {
-                return Some(dim.clone());
-            }
-            long.next().filter(|(old, _)| *old == dim).map(|it| it.1)
-        };
-        let shape: Vec<_> = to.iter().map(size).collect::<Option<_>>()?;
-        Some(self.reshape(&shape))
-    }
-
-    /// The `x` of a sum along `axes`, which may have become a scalar.
-    pub fn summand(self, axes: Axes) -> Option<Self> {
-        match self.definition()? {
-            (Op::Reshape, args) if self.rank() == 0 => args[0].summand(axes),
-            (op, args) => (op == Op::Reduce(Fold::Sum, axes)).then(|| args[0]),
-        }
-    }
-
-    /// The `x` of `x - mean(x)` along `axes`.
-    pub fn uncentred(self, axes: Axes) -> Option<Self> {
-        let (Op::Map(Func::Sub), args) = self.definition()? else {
-            return None;
-        };
-        let open = |value| Product::of(value, &|_| false);
-        let count = self.builder().size(&self.ty().count(axes), DType::F32);
-        let (sum, rest) = open(args[1]).partition(|atom| !atom.is_uniform());
-        let is_sum = matches!(sum.powers[..], [(sum, 1)] if sum.summand(axes) == Some(args[0]));
-        (is_sum && rest.times(&open(count), 1) == Product::one()).then_some(args[0])
-    }
-
-    /// The `s` and the whole `p` of `s ** (1 / p)`.
-    pub fn as_root(self) -> Option<(Self, i32)> {
-        match self.definition()? {
-            (Op::Map(Func::Sqrt), args) => Some((args[0], 2)),
-            (Op::Map(Func::Pow), args) => {
-                let exponent = Product::constant_of(args[1]).filter(|it| it.numer().is_one())?;
-                Some((args[0], exponent.denom().to_i8()?.into()))
-            }
-            _ => None,
-        }
-    }
-
-    /// The highest `p` for which it is a sum of multiples of `p`-th powers; 0 beside a constant.
-    pub fn order(self) -> f64 {
-        self.order_within(REACH)
-    }
-
-    fn order_within(self, reach: u32) -> f64 {
-        let Some((op, args)) = self.definition().filter(|_| reach > 0) else {
-            return 1.0;
-        };
-        let of = |value: Self| value.order_within(reach - 1);
-        match (op, &args[..]) {
-            _ if self.is_uniform() => 0.0,
-            (Op::Map(Func::Add), &[a, b]) => of(a).min(of(b)),
-            (Op::Map(Func::Mul), &[a, b]) if a == b => 2.0 * of(a).max(1.0),
-            (Op::Map(Func::Mul), &[a, b]) => {
-                let repeats = match a.definition() {
-                    Some((Op::Map(Func::Mul), inner)) => inner.contains(&b),
-                    _ => false,
-                };
-                if repeats {
-                    of(a) + 1.0
-                } else {
-                    of(a).max(of(b))
-                }
-            }
-            (Op::Map(Func::Pow), &[_, exponent]) => exponent.as_f64().unwrap_or(1.0),
-            (Op::Map(Func::Select), &[_, a, b]) => {
-                let arms = [a, b].into_iter();
-                let arms = arms.filter(|arm| arm.as_f64() != Some(0.0));
-                arms.map(of).reduce(f64::min).unwrap_or(0.0)
-            }
-            (Op::Map(Func::Div) | Op::Reduce(Fold::Sum, _) | Op::Reshape | Op::Cast, &[a, ..]) => {
-                of(a)
-            }
-            (
-                Op::Scan {
-                    fold: Fold::Sum, ..
-                }
-                | Op::Segments(Fold::Sum, _),
-                &[a, ..],
-            ) => of(a),
-            _ => 1.0,
-        }
     }
 }
