@@ -225,8 +225,8 @@ impl Graph {
             ..declared.clone()
         };
         let admitted = promised.admitted();
-        if !(lo <= hi && admitted.lo <= admitted.hi && lo < f64::INFINITY && hi > f64::NEG_INFINITY)
-        {
+        let holds_a_real = lo <= hi && lo < f64::INFINITY && hi > f64::NEG_INFINITY;
+        if !(holds_a_real && admitted.lo <= admitted.hi) {
             return Err(Error::new(format!(
                 "the range [{lo}, {hi}] of `{input}` holds no finite {}",
                 declared.ty.dtype

@@ -24,8 +24,7 @@ pub enum Number {
 
 impl Number {
     /// The largest power of ten, either way, that a literal may carry.
-    #[doc(hidden)]
-    pub const MAX_EXPONENT: u32 = 1000;
+    pub(crate) const MAX_EXPONENT: u32 = 1000;
 
     /// Reads a decimal such as `-12.5e-3`.
     pub fn parse(text: &str) -> Option<Self> {
@@ -39,10 +38,8 @@ impl Number {
             return None;
         }
         let mantissa: BigInt = [whole, fraction].concat().parse().ok()?;
-        Some(
-            (BigRational::from(mantissa) * BigRational::from(BigInt::from(10)).pow(exponent))
-                .into(),
-        )
+        let scale = BigRational::from(BigInt::from(10)).pow(exponent);
+        Some((BigRational::from(mantissa) * scale).into())
     }
 
     /// The shortest decimal that rounds to `x`, which is what its author typed; `None` for NaN.
@@ -75,8 +72,7 @@ impl Number {
     }
 
     /// The negation, if a `Number` can hold it.
-    #[doc(hidden)]
-    pub fn negated(&self) -> Option<Self> {
+    pub(crate) fn negated(&self) -> Option<Self> {
         match self {
             Self::Ratio(ratio) => Some((-&**ratio).into()),
             Self::Pi => None,
@@ -114,9 +110,7 @@ impl Number {
             other => *other == Self::NegInfinity,
         }
     }
-}
 
-impl Number {
     /// A ratio is in lowest terms, so its parts tell it apart. Its own `Eq` and `Hash` divide.
     fn parts(&self) -> (Discriminant<Self>, Option<[&BigInt; 2]>) {
         let terms = match self {

@@ -36,23 +36,22 @@ impl Tensor {
         shape: &[usize],
         values: impl IntoIterator<Item = f64>,
     ) -> Result<Self, Error> {
-        if dtype == DType::F32 {
-            let elements = values.into_iter().map(|value| (value as f32).to_le_bytes());
-            return Self::from_bytes(dtype, shape, Vec::from_iter(elements).into_flattened());
+        fn stored<const N: usize>(
+            values: impl Iterator<Item = f64>,
+            bytes: impl Fn(f64) -> [u8; N],
+        ) -> Vec<u8> {
+            Vec::from_iter(values.map(bytes)).into_flattened()
         }
-        let mut bytes = Vec::new();
-        for value in values {
-            let value = dtype.round(value);
-            match dtype {
-                DType::F32 => bytes.extend((value as f32).to_le_bytes()),
-                DType::F16 => bytes.extend(f16::from_f64(value).to_le_bytes()),
-                DType::Bf16 => bytes.extend(bf16::from_f64(value).to_le_bytes()),
-                DType::F64 => bytes.extend(value.to_le_bytes()),
-                DType::I32 => bytes.extend((value as i32).to_le_bytes()),
-                DType::I64 => bytes.extend((value as i64).to_le_bytes()),
-                DType::Bool => bytes.push(value as u8),
-            }
-        }
+        let values = values.into_iter();
+        let bytes = match dtype {
+            DType::F32 => stored(values, |x| (x as f32).to_le_bytes()),
+            DType::F16 => stored(values, |x| f16::from_f64(dtype.round(x)).to_le_bytes()),
+            DType::Bf16 => stored(values, |x| bf16::from_f64(dtype.round(x)).to_le_bytes()),
+            DType::F64 => stored(values, f64::to_le_bytes),
+            DType::I32 => stored(values, |x| (x as i32).to_le_bytes()),
+            DType::I64 => stored(values, |x| (x as i64).to_le_bytes()),
+            DType::Bool => stored(values, |x| [u8::from(x != 0.0)]),
+        };
         Self::from_bytes(dtype, shape, bytes)
     }
 

@@ -20,37 +20,22 @@ impl Builder {
             if let Some(simpler) = self.spelled_otherwise(func, &args) {
                 return Ok(simpler);
             }
-            let conditions = match func {
-                Func::And | Func::Or | Func::Not => args.len(),
-                Func::Select => 1,
-                _ => 0,
-            };
-            let (conditions, numbers) = args.split_at(conditions);
-            if let Some(wrong) = conditions.iter().find(|arg| arg.dtype() != DType::Bool) {
-                let error = Error::new(format!(
-                    "`{}` needs a bool, not {}",
-                    func.name(),
-                    describe(wrong.dtype())
-                ));
-                return Err(error.with_help("make one with a comparison, such as `x > 0`"));
-            }
+            let (conditions, numbers) = conditions_and_numbers(func, &args)?;
             let shape = broadcast_shape(&args)?;
             let dtype = match common_dtype(func, numbers)? {
                 DType::F64 if !stays_literal(func, &args) => DType::F32,
                 dtype => dtype,
             };
-            let operands = conditions
+            let aligned = |arg: Value<'b>| match arg.rank() {
+                0 => arg,
+                _ => arg.with_rank(shape.len()),
+            };
+            let cast = numbers.iter().map(|arg| arg.cast(dtype));
+            let operands: Vec<_> = conditions
                 .iter()
                 .copied()
-                .chain(numbers.iter().map(|arg| arg.cast(dtype)));
-            let operands: Vec<_> = operands
-                .map(|arg| {
-                    if arg.rank() == 0 {
-                        arg
-                    } else {
-                        arg.with_rank(shape.len())
-                    }
-                })
+                .chain(cast)
+                .map(aligned)
                 .collect();
             let dtype = if func.is_predicate() {
                 DType::Bool
@@ -134,6 +119,24 @@ impl<'b> Value<'b> {
             }
         }
     }
+}
+
+/// Splits the operands of `func` after those that must be truth values. Fails if one is not.
+fn conditions_and_numbers<'a, 'b>(
+    func: Func,
+    args: &'a [Value<'b>],
+) -> Result<(&'a [Value<'b>], &'a [Value<'b>]), Error> {
+    let (conditions, numbers) = args.split_at(match func {
+        Func::And | Func::Or | Func::Not => args.len(),
+        Func::Select => 1,
+        _ => 0,
+    });
+    if let Some(wrong) = conditions.iter().find(|arg| arg.dtype() != DType::Bool) {
+        let (name, given) = (func.name(), describe(wrong.dtype()));
+        let error = Error::new(format!("`{name}` needs a bool, not {given}"));
+        return Err(error.with_help("make one with a comparison, such as `x > 0`"));
+    }
+    Ok((conditions, numbers))
 }
 
 fn fits_integer(number: &Number, dtype: DType) -> bool {

@@ -91,7 +91,7 @@ impl Value<'_> {
     }
 
     /// For the offsets of an [`Op::Segments`], the bag of each of the `length` positions along `axis`.
-    pub fn segment_of(self, axis: usize, length: &Dim) -> Self {
+    pub(crate) fn segment_of(self, axis: usize, length: &Dim) -> Self {
         let builder = self.builder();
         builder.attempt(|| {
             self.check_axis(axis)?;

@@ -5,8 +5,7 @@ use crate::{DType, Dim, Error, Op, Type};
 
 impl Builder {
     /// Draws from (0, 1), starting `offset` places into the stream of `seed`: see [`Op::Uniform`].
-    #[doc(hidden)]
-    pub fn uniform<'b>(
+    pub(crate) fn uniform<'b>(
         &'b self,
         shape: &[Dim],
         seed: impl Operand<'b>,

@@ -63,6 +63,7 @@ impl<'b> Value<'b> {
         })
     }
 
+    /// The tensor in a type that can be summed.
     pub(super) fn countable(self) -> Self {
         if self.dtype() == DType::Bool {
             self.cast(DType::I64)

@@ -1,12 +1,12 @@
 //! The activations, as their papers spell them. Making them safe is the stabiliser's work.
 
-use super::parameter::{X, Y};
+use super::parameter::{X, Y, optional};
 use super::{Arguments, Definition, Kind, Parameter, formula};
 use crate::{Error, Number, Value};
 
 const APPROXIMATE: Parameter =
     Parameter::new("approximate", Kind::Choice(&["none", "tanh", "sigmoid"]));
-const THRESHOLD: Parameter = Parameter::new("threshold", Kind::Tensor).optional();
+const THRESHOLD: Parameter = optional("threshold");
 
 /// The fixed point of Klambauer et al., "Self-Normalizing Neural Networks", to the digits of an `f64`.
 const SELU_ALPHA: f64 = 1.673_263_242_354_377_2;

@@ -186,6 +186,11 @@ impl<'b> Arguments<'b> {
             .ok_or_else(|| self.misused("needs `axis`"))
     }
 
+    /// The one axis of `x` that was given.
+    pub fn axis_of_x(&self) -> Result<usize, Error> {
+        self.axis(self.x().rank())
+    }
+
     /// The axes of `x` that were given, or else all of them.
     pub fn axes(&self) -> Result<Axes, Error> {
         let rank = self.x().rank();

@@ -1,6 +1,6 @@
 //! Sums of products.
 
-use super::parameter::{X, Y};
+use super::parameter::{X, Y, optional};
 use super::positions::{along, float, widened};
 use super::reductions::sum;
 use super::{Arguments, Definition, Kind, Parameter, formula};
@@ -18,9 +18,9 @@ pub(super) const OPS: &[Definition] = &[
             Parameter::new("q", Kind::Tensor),
             Parameter::new("k", Kind::Tensor),
             Parameter::new("v", Kind::Tensor),
-            Parameter::new("mask", Kind::Tensor).optional(),
+            optional("mask"),
             Parameter::new("causal", Kind::Flag),
-            Parameter::new("scale", Kind::Tensor).optional(),
+            optional("scale"),
         ],
         attention,
     ),
@@ -120,12 +120,8 @@ fn product<'b>(x: Value<'b>, y: Value<'b>) -> Result<Value<'b>, Error> {
     if own != other {
         return Err(mismatch(format!("{own} is not {other}")));
     }
-    let batches = [&left, &right].map(|shape| shape.iter().rev().skip(2));
-    let [own, other] = batches;
-    if let Some((own, other)) = own
-        .zip(other)
-        .find(|(a, b)| a != b && !a.is_one() && !b.is_one())
-    {
+    let mut batches = left.iter().rev().zip(right.iter().rev()).skip(2);
+    if let Some((own, other)) = batches.find(|(a, b)| a != b && !a.is_one() && !b.is_one()) {
         return Err(mismatch(format!("{own} is not {other}")));
     }
     // The terms have the shape [.., rows, inner, columns], less the axis that a vector lacks.

@@ -1,6 +1,6 @@
 //! Ops on each element that are not activations.
 
-use super::parameter::{X, Y};
+use super::parameter::{X, Y, optional};
 use super::{Body, Definition, Kind, Parameter, core};
 use crate::Func;
 
@@ -8,19 +8,16 @@ pub(super) const OPS: &[Definition] = &[
     core("cast", &[X, Parameter::new("dtype", Kind::DType)], |a| {
         Ok(a.x().cast(a.dtype().unwrap_or(a.x().dtype())))
     }),
-    core("clamp", &[X, bound("min"), bound("max")], |a| {
-        match (a.optional("min"), a.optional("max")) {
-            (Some(min), Some(max)) => Ok(a.x().clamp(min, max)),
-            (Some(min), None) => Ok(a.x().maximum(min)),
-            (None, Some(max)) => Ok(a.x().minimum(max)),
-            (None, None) => Err(a.misused("needs `min` or `max`")),
-        }
+    core("clamp", &[X, optional("min"), optional("max")], |a| match (
+        a.optional("min"),
+        a.optional("max"),
+    ) {
+        (Some(min), Some(max)) => Ok(a.x().clamp(min, max)),
+        (Some(min), None) => Ok(a.x().maximum(min)),
+        (None, Some(max)) => Ok(a.x().minimum(max)),
+        (None, None) => Err(a.misused("needs `min` or `max`")),
     }),
 ];
-
-const fn bound(name: &'static str) -> Parameter {
-    Parameter::new(name, Kind::Tensor).optional()
-}
 
 /// A function of the core, under its own name.
 pub(super) fn function(func: Func) -> Definition {

@@ -1,5 +1,6 @@
 //! Ops that look rows up in a table.
 
+use super::parameter::optional;
 use super::positions::{along, fits, float, widened};
 use super::{Arguments, Definition, Kind, Parameter, formula};
 use crate::{Axes, Combine, DType, Dim, Error, Fold, Rule, Value};
@@ -15,9 +16,9 @@ pub(super) const OPS: &[Definition] = &[
         &[
             IDS,
             TABLE,
-            Parameter::new("offsets", Kind::Tensor).optional(),
+            optional("offsets"),
             Parameter::new("mode", Kind::Choice(&["mean", "sum", "max"])),
-            Parameter::new("per_sample_weights", Kind::Tensor).optional(),
+            optional("per_sample_weights"),
             Parameter::new("include_last_offset", Kind::Flag),
             PADDING,
         ],

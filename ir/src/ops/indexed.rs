@@ -57,19 +57,16 @@ pub(super) const OPS: &[Definition] = &[
         index_put,
     ),
     formula("argsort", SORTING, |a| {
-        let order = a.x().argsort(a.axis(a.x().rank())?, a.flag("descending"));
+        let order = a.x().argsort(a.axis_of_x()?, a.flag("descending"));
         Ok(order.cast(DType::I64))
     }),
     Definition {
         name: "sort",
         parameters: SORTING,
         body: Body::Pair(|a| {
-            let axis = a.axis(a.x().rank())?;
-            Ok(ordered(
-                a.x(),
-                axis,
-                a.x().argsort(axis, a.flag("descending")),
-            ))
+            let axis = a.axis_of_x()?;
+            let order = a.x().argsort(axis, a.flag("descending"));
+            Ok(ordered(a.x(), axis, order))
         }),
     },
     Definition {
@@ -99,7 +96,7 @@ pub(super) const CORE: &[Definition] = &[
         check,
     ),
     core("gather_or_zero", &[X, INDEX, AXIS], |a| {
-        Ok(a.x().gather(a.axis(a.x().rank())?, a.value("index")))
+        Ok(a.x().gather(a.axis_of_x()?, a.value("index")))
     }),
     core(
         "scatter_or_drop",
@@ -117,7 +114,7 @@ pub(super) const CORE: &[Definition] = &[
                 .into_iter()
                 .find(named)
                 .unwrap_or(Combine::Last);
-            let (axis, index) = (a.axis(a.x().rank())?, a.value("index"));
+            let (axis, index) = (a.axis_of_x()?, a.value("index"));
             Ok((a.x()).scatter(axis, index, a.value("src"), combine, a.flag("include_self")))
         },
     ),
@@ -135,12 +132,11 @@ pub(super) const CORE: &[Definition] = &[
                 "max" => Fold::Max,
                 _ => Fold::Min,
             };
-            Ok(a.x()
-                .segments(fold, a.axis(a.x().rank())?, a.value("offsets")))
+            Ok(a.x().segments(fold, a.axis_of_x()?, a.value("offsets")))
         },
     ),
     core("sort_order", &[X, AXIS, DESCENDING], |a| {
-        Ok(a.x().argsort(a.axis(a.x().rank())?, a.flag("descending")))
+        Ok(a.x().argsort(a.axis_of_x()?, a.flag("descending")))
     }),
 ];
 

@@ -1,6 +1,6 @@
 //! Losses over rows of logits.
 
-use super::parameter::X;
+use super::parameter::{X, optional};
 use super::positions::{along, float};
 use super::reductions::{mean, sum};
 use super::{Arguments, Definition, Kind, Parameter, formula};
@@ -11,7 +11,7 @@ pub(super) const OPS: &[Definition] = &[formula(
     &[
         X,
         Parameter::new("targets", Kind::Tensor),
-        Parameter::new("w", Kind::Tensor).optional(),
+        optional("w"),
         Parameter::new("ignore_index", Kind::Whole).or(-100.0),
         Parameter::new("reduction", Kind::Choice(&["mean", "sum", "none"])),
         Parameter::number("label_smoothing", 0.0),

@@ -44,6 +44,11 @@ pub(super) const X: Parameter = Parameter::new("x", Kind::Tensor);
 pub(super) const Y: Parameter = Parameter::new("y", Kind::Tensor);
 pub(super) const AXIS: Parameter = Parameter::new("axis", Kind::Whole);
 
+/// A tensor or a number that may be left out.
+pub(super) const fn optional(name: &'static str) -> Parameter {
+    Parameter::new(name, Kind::Tensor).optional()
+}
+
 /// PyTorch's and NumPy's other words for our parameters.
 const ALIASES: &[(&str, &str)] = &[
     ("attn_mask", "mask"),

@@ -1,6 +1,7 @@
 //! Ops that combine the elements along some axes.
 
 use super::parameter::{AXIS, X, Y};
+use super::positions::largest;
 use super::{Arguments, Definition, Kind, Parameter, core, formula};
 use crate::{Axes, DType, Dim, Error, Fold, Func, Value};
 
@@ -41,10 +42,7 @@ pub(super) const OPS: &[Definition] = &[
     core("cummax", SCAN, |a| scanned(a, Fold::Max)),
     core("cummin", SCAN, |a| scanned(a, Fold::Min)),
     formula("logcumsumexp", &[X, AXIS], |a| {
-        Ok(a.x()
-            .exp()
-            .scan(Fold::Sum, a.axis(a.x().rank())?, false)
-            .log())
+        Ok(a.x().exp().scan(Fold::Sum, a.axis_of_x()?, false).log())
     }),
     core("recurrence", &[X, Y, AXIS], |a| {
         let (decay, term) = (a.x(), a.value("y"));
@@ -67,7 +65,7 @@ fn reduced<'b>(
 }
 
 fn scanned<'b>(a: &Arguments<'b>, fold: Fold) -> Result<Value<'b>, Error> {
-    Ok(a.x().scan(fold, a.axis(a.x().rank())?, a.flag("exclusive")))
+    Ok(a.x().scan(fold, a.axis_of_x()?, a.flag("exclusive")))
 }
 
 pub(super) fn sum(x: Value<'_>, axes: Axes) -> Value<'_> {
@@ -131,7 +129,7 @@ pub(super) fn argmax(x: Value<'_>, axes: Axes) -> Value<'_> {
         return argmax(x.reshape(&[ty.count(axes)]), Axes::one(0))
             .reshape(&vec![Dim::fixed(1); ty.rank()]);
     };
-    let longest = builder.inspect(|graph| graph.size_range(&ty.count(axes)).hi);
+    let longest = largest(x, &ty.count(axes));
     let dtype = if longest <= Dim::MAX as f64 {
         DType::I32
     } else {

@@ -1,6 +1,6 @@
 //! Ops that normalise each row, in the decompositions that frameworks use.
 
-use super::parameter::X;
+use super::parameter::{X, optional};
 use super::reductions::{max, mean, sum};
 use super::{Arguments, Definition, Kind, Parameter, formula};
 use crate::Value;
@@ -49,10 +49,6 @@ pub(super) const OPS: &[Definition] = &[
         },
     ),
 ];
-
-const fn optional(name: &'static str) -> Parameter {
-    Parameter::new(name, Kind::Tensor).optional()
-}
 
 /// Scales by `w` and adds `b`, where they are given.
 fn affine<'b>(a: &Arguments<'b>, x: Value<'b>) -> Value<'b> {
