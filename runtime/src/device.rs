@@ -139,6 +139,7 @@ impl Device {
         }
     }
 
+    /// Fails if this is a real device that cannot run the kernels of the `wanted` target.
     fn check_runs(&self, wanted: &Target) -> Result<(), Error> {
         use actlow_ir::target::Language::Ptx;
         let Some(own) = self.target() else {

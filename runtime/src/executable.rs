@@ -1,10 +1,11 @@
 //! From tensors to launches and back, the same for every device.
 
-use crate::{Backend, Buffer, Error, Job, KernelFault, Launch, Layout, Place, Timing};
+use crate::report::{self, FaultReport};
+use crate::{Backend, Buffer, Error, Job, Launch, Layout, Place, Timing};
 use actlow_codegen::Module;
 use actlow_codegen::manifest::{Binding, Dispatch, Plan, Slot, Status};
-use actlow_ir::target::{Arranged, Fault};
-use actlow_ir::{NodeId, Origin, Program, Sizes, Tensor};
+use actlow_ir::target::Arranged;
+use actlow_ir::{Program, Sizes, Tensor};
 
 /// What memory holds before a kernel writes it: NaN in every float type, so that an element which
 /// is missed shows.
@@ -27,30 +28,6 @@ pub struct Run {
     pub outputs: Vec<Tensor>,
     /// The faults that the simulator saw, first cause first. A real device reports none.
     pub faults: Vec<FaultReport>,
-}
-
-/// The faults of one kind at one node.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct FaultReport {
-    /// The node of the program that was loaded.
-    pub node: NodeId,
-    /// What the user wrote to make it.
-    pub origin: Origin,
-    /// The name of its op.
-    pub op: &'static str,
-    /// What went wrong.
-    pub fault: Fault,
-    /// The operands of the instruction that faulted, the first time.
-    pub operands: Vec<f64>,
-    /// Its result, the first time.
-    pub value: f64,
-    /// How many times it happened, counting each time that a schedule recomputes an element.
-    pub count: u64,
-    /// False for an infinity that the target defines and that later ops absorbed, leaving finite all
-    /// the outputs that depend on it. They are right after `1 / (1 + inf)`, but not after
-    /// `rsqrt(inf)`; the checker tells the two apart.
-    pub reaches_output: bool,
 }
 
 impl Executable {
@@ -103,7 +80,7 @@ impl Executable {
             outputs.push(Tensor::from_bytes(ty.dtype, &shape, bytes)?);
         }
         if self.program.target().defines_non_finite && !faults.is_empty() {
-            self.mark_absorbed(&mut faults, &outputs);
+            report::mark_absorbed(graph, &mut faults, &outputs);
         }
         Ok(Run { outputs, faults })
     }
@@ -127,7 +104,8 @@ impl Executable {
         }
         let faults = outcome?;
         self.check_status(&layout.sizes, &job)?;
-        Ok(self.reports(faults))
+        let graph = self.program.graph();
+        Ok(report::restate(graph, self.arranged.as_ref(), faults))
     }
 
     /// Fails if the finished `job` met a bad index. The status comes back with the results.
@@ -198,27 +176,9 @@ impl Executable {
         }
         let plan = manifest.plan(&layout.sizes, &layout.views())?;
         let allocate = |&bytes: &u64| self.allocate("an intermediate result", bytes);
-        let scratch: Result<Vec<_>, _> = plan.scratch_bytes.iter().map(allocate).collect();
-        let scratch = scratch?;
-        let buffer = |binding: &Binding| match binding.slot {
-            Slot::Input(index) => layout.inputs[index].arena,
-            Slot::Output(index) => layout.outputs[index].arena,
-            Slot::Scratch(index) => arenas.len() + index,
-            Slot::Status => arenas.len() + scratch.len(),
-            slot => unreachable!("no kernel binds {slot:?}"),
-        };
-        let launch = |dispatch: &Dispatch| Launch {
-            kernel: dispatch.kernel,
-            buffers: Vec::from_iter(
-                manifest.kernels[dispatch.kernel]
-                    .bindings
-                    .iter()
-                    .map(buffer),
-            ),
-            params: dispatch.params.clone(),
-            groups: dispatch.groups,
-        };
-        let launches = plan.dispatches.iter().map(launch).collect();
+        let scratch = plan.scratch_bytes.iter().map(allocate);
+        let scratch = scratch.collect::<Result<Vec<_>, _>>()?;
+        let launches = self.launches(&plan, layout, arenas.len());
         let memory = arenas.iter_mut().map(std::mem::take).chain(scratch);
         let buffers = memory.enumerate().map(|(index, mut bytes)| {
             bytes.resize(bytes.len().next_multiple_of(4), UNWRITTEN);
@@ -231,6 +191,27 @@ impl Executable {
         });
         let buffers = buffers.chain(status).collect();
         Ok((Job { buffers, launches }, plan))
+    }
+
+    /// The launches of `plan`, in a job whose first buffers are so many `arenas`.
+    fn launches(&self, plan: &Plan, layout: &Layout, arenas: usize) -> Vec<Launch> {
+        let buffer = |binding: &Binding| match binding.slot {
+            Slot::Input(index) => layout.inputs[index].arena,
+            Slot::Output(index) => layout.outputs[index].arena,
+            Slot::Scratch(index) => arenas + index,
+            Slot::Status => arenas + plan.scratch_bytes.len(),
+            slot => unreachable!("no kernel binds {slot:?}"),
+        };
+        let launch = |dispatch: &Dispatch| {
+            let bindings = &self.module.manifest.kernels[dispatch.kernel].bindings;
+            Launch {
+                kernel: dispatch.kernel,
+                buffers: bindings.iter().map(buffer).collect(),
+                params: dispatch.params.clone(),
+                groups: dispatch.groups,
+            }
+        };
+        plan.dispatches.iter().map(launch).collect()
     }
 
     fn check_fits(&self, what: &str, bytes: u64) -> Result<(), Error> {
@@ -254,43 +235,5 @@ impl Executable {
         })?;
         memory.resize(length, UNWRITTEN);
         Ok(memory)
-    }
-
-    /// Restates faults in terms of the program that was loaded.
-    fn reports(&self, faults: Vec<KernelFault>) -> Vec<FaultReport> {
-        let mut reports = Vec::<FaultReport>::new();
-        for seen in faults {
-            let arranged = self.arranged.as_ref();
-            let node = arranged.map_or(seen.node, |arranged| arranged.source(seen.node));
-            let source = &self.program.graph()[node];
-            reports.push(FaultReport {
-                node,
-                origin: source.origin,
-                op: source.op.name(),
-                fault: seen.fault,
-                operands: seen.operands,
-                value: seen.value,
-                count: seen.count,
-                reaches_output: true,
-            });
-        }
-        reports.sort_by_key(|report| (report.node, report.fault));
-        reports.dedup_by(|later, first| {
-            let same = (later.node, later.fault) == (first.node, first.fault);
-            first.count += if same { later.count } else { 0 };
-            same
-        });
-        reports
-    }
-
-    fn mark_absorbed(&self, faults: &mut [FaultReport], outputs: &[Tensor]) {
-        let graph = self.program.graph();
-        let spoiled = (graph.outputs().iter().zip(outputs))
-            .filter(|(_, tensor)| tensor.values().any(|value| !value.is_finite()));
-        let suspects = graph.needed_by(spoiled.map(|(output, _)| output.node));
-        for report in faults {
-            let absorbable = matches!(report.fault, Fault::Overflow | Fault::Pole);
-            report.reaches_output = !absorbable || suspects[report.node.index()];
-        }
     }
 }

@@ -15,6 +15,7 @@ mod device;
 mod draw;
 mod executable;
 mod layout;
+mod report;
 mod sim;
 mod timing;
 #[cfg(feature = "wgpu")]
@@ -23,8 +24,9 @@ mod webgpu;
 pub use backend::{Backend, Buffer, Job, KernelFault, Launch};
 pub use device::Device;
 pub use draw::{choose_sizes, draw_indices, draw_inputs};
-pub use executable::{Executable, FaultReport, Run};
+pub use executable::{Executable, Run};
 pub use layout::{Layout, Place};
+pub use report::FaultReport;
 pub use timing::Timing;
 
 /// Why something could not be run.

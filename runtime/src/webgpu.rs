@@ -3,7 +3,7 @@
 use crate::compiled::Compiled;
 use crate::timing::method;
 use crate::{Backend, Error, Job, KernelFault, Launch};
-use actlow_codegen::Module;
+use actlow_codegen::{Manifest, Module};
 use std::sync::mpsc;
 use wgpu::BufferUsages as Usage;
 
@@ -75,10 +75,14 @@ impl Gpu {
 
     /// The least size of its subgroups.
     pub(crate) fn lanes(&self) -> Result<u32, Error> {
-        match self.device.features().contains(wgpu::Features::SUBGROUP) {
-            true => Ok(self.device.adapter_info().subgroup_min_size),
-            false => Err(Error::NoDevice(format!("{} has no subgroups", self.name))),
+        if !self.has(wgpu::Features::SUBGROUP) {
+            return Err(Error::NoDevice(format!("{} has no subgroups", self.name)));
         }
+        Ok(self.device.adapter_info().subgroup_min_size)
+    }
+
+    fn has(&self, feature: wgpu::Features) -> bool {
+        self.device.features().contains(feature)
     }
 
     /// Refuses kernels whose shuffles would reach beyond a subgroup.
@@ -109,6 +113,7 @@ impl Gpu {
             .into_iter()
             .rev()
             .map(|it| pollster::block_on(it.pop()));
+        // Every scope must be popped, so this does not stop at the first error.
         errors
             .fold(None, Option::or)
             .map(failure)
@@ -173,9 +178,25 @@ impl Gpu {
 
     fn compile(&self, module: &Module, kernel: usize) -> wgpu::ComputePipeline {
         let (device, manifest) = (&self.device, &module.manifest);
-        let entry = &manifest.kernels[kernel];
+        let label = Some(manifest.kernels[kernel].name.as_str());
+        let layout = self.pipeline_layout(manifest, kernel);
+        // naga has the built-ins, and refuses the directive that the standard asks for.
+        let text = module.sources[kernel].replacen("enable subgroups;", "", 1);
+        let source = wgpu::ShaderSource::Wgsl(text.into());
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label,
+            layout: Some(&layout),
+            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+            entry_point: label,
+            compilation_options: Default::default(),
+            cache: None,
+        })
+    }
+
+    /// A layout derived from the text would leave out a binding that the kernel never touches.
+    fn pipeline_layout(&self, manifest: &Manifest, kernel: usize) -> wgpu::PipelineLayout {
+        let (device, entry) = (&self.device, &manifest.kernels[kernel]);
         let label = Some(entry.name.as_str());
-        // A layout derived from the text would leave out a binding that the kernel never touches.
         let storage = wgpu::BufferBindingType::Storage { read_only: false };
         let kinds = std::iter::repeat_n(storage, entry.bindings.len());
         let kinds = kinds.chain([wgpu::BufferBindingType::Uniform]);
@@ -197,21 +218,10 @@ impl Gpu {
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries });
         let mut groups = vec![None; manifest.bind_group as usize];
         groups.push(Some(&group));
-        let layout = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+        device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
             label,
             bind_group_layouts: &groups,
             immediate_size: 0,
-        });
-        // naga has the built-ins, and refuses the directive that the standard asks for.
-        let text = module.sources[kernel].replacen("enable subgroups;", "", 1);
-        let source = wgpu::ShaderSource::Wgsl(text.into());
-        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&layout),
-            module: &device.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
-            entry_point: label,
-            compilation_options: Default::default(),
-            cache: None,
         })
     }
 }
@@ -312,12 +322,7 @@ impl Backend for Host {
     }
 
     fn time(&self, module: &Module, job: &Job) -> Result<Vec<f64>, Error> {
-        if !self
-            .gpu
-            .device
-            .features()
-            .contains(wgpu::Features::TIMESTAMP_QUERY)
-        {
+        if !self.gpu.has(wgpu::Features::TIMESTAMP_QUERY) {
             let name = &self.gpu.name;
             return Err(Error::NoDevice(format!("{name} has no timestamp queries")));
         }

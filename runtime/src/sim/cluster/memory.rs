@@ -156,7 +156,10 @@ impl Memory<'_> {
             gaps | index ^ first.wrapping_add(rank)
         });
         let is_run = self.width == 16 && gaps == 0 && first <= last;
-        is_run.then(|| Some(self.place(first).ok()?.start..self.place(last).ok()?.end))?
+        if !is_run {
+            return None;
+        }
+        Some(self.place(first).ok()?.start..self.place(last).ok()?.end)
     }
 
     #[cold]
