@@ -55,7 +55,10 @@ impl Builder {
     fn spelled_otherwise<'b>(&'b self, func: Func, args: &[Value<'b>]) -> Option<Value<'b>> {
         match (func, args) {
             (Func::Neg, [x]) if x.dtype() != DType::Bool => {
-                Some(self.constant(x.as_number()?.negated()?, x.dtype()))
+                let (negated, dtype) = (x.as_number()?.negated()?, x.dtype());
+                // The least integer has no negative in its type, and the checker must see that.
+                let fits = dtype.is_float() || fits_integer(&negated, dtype);
+                fits.then(|| self.constant(negated, dtype))
             }
             (Func::Div, [a, b]) => Some(self.literal(a.as_literal()?.fraction(&b.as_literal()?)?)),
             (Func::Pow, &[base, exponent]) => {

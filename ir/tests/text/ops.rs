@@ -109,3 +109,13 @@ fn named_ops_have_their_documented_values() {
         }
     }
 }
+
+#[test]
+fn no_constant_is_negated_out_of_its_type() {
+    let op = |least: &str| {
+        let graph = crate::parsed(&format!("input x: f32[]\noutput y = -cast({least}, i32)"));
+        graph[graph.outputs()[0].node].op.name()
+    };
+    assert_eq!(op("-2147483647"), "constant");
+    assert_eq!(op("-2147483648"), "neg");
+}
