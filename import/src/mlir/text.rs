@@ -176,6 +176,13 @@ impl Text {
                 }
             }
             match word {
+                // MLIR 22 crashes on this slip.
+                "array" if [1, 2].map(|next| self.word(index + next)) == ["<", "index"] => {
+                    let error = Error::new("an `array` holds integers or floats, not `index`");
+                    return Err(error
+                        .at(self.span(index + 2))
+                        .with_help("write `array<i64: ...>`"));
+                }
                 "(" | "[" | "{" | "<" => open.push(word),
                 ">" => drop(open.pop_if(|bracket| *bracket == "<")),
                 ")" | "]" | "}" => while open.pop() == Some("<") {},

@@ -32,6 +32,7 @@ fn what_mlir_rejects_is_shown_where_it_is() {
     );
     assert_refused("func.func @f(%x: f32) -> f32 { \"\\FF", "not valid MLIR");
     assert_refused("module {\0}", "no NUL");
+    assert_refused("#a = array<index: 1>", "write `array<i64: ...>`");
     assert_refused("// nothing", "no function");
     let promised = "func.func @f(%x: f32 {actlow.range = 3}) -> f32 { return %x : f32 }";
     assert_refused(promised, "is not two numbers");
