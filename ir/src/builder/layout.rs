@@ -114,8 +114,8 @@ impl Value<'_> {
             match self.definition() {
                 _ if perm.is_sorted() => Ok(self),
                 Some((Op::Transpose(first), inner)) => {
-                    Ok(inner[0]
-                        .transpose(&perm.iter().map(|&axis| first[axis]).collect::<Vec<_>>()))
+                    let both: Vec<_> = perm.iter().map(|&axis| first[axis]).collect();
+                    Ok(inner[0].weak(self.is_weak()).transpose(&both))
                 }
                 _ => self.relaid(
                     Op::Transpose(perm.to_vec()),
