@@ -1,7 +1,7 @@
 //! Graph files: the parser, the formatter and the printer.
 
 use crate::{Reader, texts, tokens};
-use actlow_ir::{Graph, Span, text};
+use actlow_ir::{Graph, Node, Op, Span, text};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 pub const READER: Reader = Reader {
@@ -39,10 +39,25 @@ fn read(file: &[u8]) -> bool {
     assert_eq!(structure(&reread(&formatted)), structure(&graph));
     let printed = reread(&text::print(&graph));
     // A gradient adds its terms in the order of the nodes, which printing may change.
-    if graph.calls().iter().all(|call| call.name != "grad") {
+    let is_reordered = graph.calls().iter().any(|call| call.name == "grad");
+    if !is_reordered
+        && !graph
+            .live()
+            .any(|(_, node)| needs_largest_size(&graph, node))
+    {
         assert_eq!(structure(&printed), structure(&graph));
     }
     true
+}
+
+/// Whether a slice fits its named axis only at the largest size, as that of a `topk` may. Written as
+/// a `slice`, it stops at the end of the axis instead.
+fn needs_largest_size(graph: &Graph, node: &Node) -> bool {
+    let Op::Slice { axis, .. } = node.op else {
+        return false;
+    };
+    let (length, size) = (&node.ty.shape[axis], &graph[node.args[0]].ty.shape[axis]);
+    length != size && graph.size_range(&(length - size)).lo >= 0.0
 }
 
 fn reread(written: &str) -> Graph {
