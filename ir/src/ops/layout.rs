@@ -2,7 +2,7 @@
 
 use super::parameter::{AXIS, X};
 use super::{Arguments, Definition, Kind, Parameter, core};
-use crate::{DType, Dim, Error, Op, Value};
+use crate::{DType, Dim, Error, Value};
 
 const SHAPE: Parameter = Parameter::new("shape", Kind::Wholes);
 const PERM: Parameter = Parameter::new("perm", Kind::Wholes).optional();
@@ -110,8 +110,6 @@ fn slice<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
     let axis = a.axis(a.x().rank())?;
     let size = &a.x().ty().shape[axis];
     let range = |dim: &Dim| a.builder.inspect(|graph| graph.size_range(dim));
-    // The first `k` of a sort stay `k`, even where that is the largest size promised.
-    let is_top = matches!(a.x().definition(), Some((Op::ArgSort { .. }, _)));
     let position = |bound: Dim| {
         let position = if range(&bound).hi < 0.0 {
             size + &bound
@@ -120,7 +118,7 @@ fn slice<'b>(a: &Arguments<'b>) -> Result<Value<'b>, Error> {
         };
         match (
             range(&position).hi <= 0.0,
-            range(&(&position - size)).lo >= f64::from(is_top),
+            range(&(&position - size)).lo >= 0.0,
         ) {
             (true, _) => Dim::fixed(0),
             (_, true) => size.clone(),

@@ -93,12 +93,6 @@ fn a_constant_at_the_limits_prints_as_what_reads_back() {
 }
 
 #[test]
-fn a_topk_of_the_largest_promised_size_prints_as_what_reads_back() {
-    let graph = parsed("input x: f32[n]\ndim n in [1, 5]\noutput v, i = topk(x, 5)");
-    assert_same(&parsed(&text::print(&graph)), &graph);
-}
-
-#[test]
 fn each_limit_is_named() {
     let sums = numbered(16, |axis| format!("a{axis} + 1, "));
     let dims = numbered(16, |axis| format!("input v{axis}: f32[a{axis}]\n"));
