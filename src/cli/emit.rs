@@ -61,14 +61,16 @@ impl Emitted {
     }
 }
 
-/// The options that name kernels after their file.
+/// The options that name kernels after their file. Names keep only ASCII, so any other letter goes
+/// by its number, and two files stay apart.
 pub fn options_for(path: &Path) -> Options {
+    let spell = |c: char| match c.is_alphanumeric() && !c.is_ascii() {
+        true => format!("u{:x}", u32::from(c)),
+        false => c.into(),
+    };
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let mut options = Options::default();
-    options.name = path
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into();
+    options.name = stem.chars().map(spell).collect();
     options
 }
 

@@ -64,6 +64,16 @@ pub fn cannot(verb: &str, path: &Path, cause: impl std::fmt::Display) -> Error {
     Error::new(format!("cannot {verb} `{}`: {cause}", path.display()))
 }
 
+/// Fails if writing to `path` would destroy `source`.
+pub fn spare(source: &Path, path: &Path) -> Result<(), Error> {
+    match (source.canonicalize(), path.canonicalize()) {
+        (Ok(read), Ok(written)) if read == written && read.is_file() => {
+            Err(cannot("write", path, "this command reads it").with_help("choose another `-o`"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Replaces one file.
 pub fn write(path: &Path, contents: &[u8]) -> Result<(), Error> {
     let written = if fs::metadata(path).is_ok_and(|existing| !existing.is_file()) {

@@ -85,8 +85,10 @@ enum Command {
 
 impl Command {
     fn run(self, console: &Console) -> Outcome {
-        if let Self::Stabilize(args) = &self {
-            args.check_formats()?;
+        match &self {
+            Self::Stabilize(args) => args.check_formats()?,
+            Self::Run(args) => args.spare_sources()?,
+            _ => {}
         }
         #[cfg(feature = "onnx")]
         if let Some(outcome) = model::run(&self, console) {

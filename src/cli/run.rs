@@ -1,8 +1,8 @@
 //! `actlow run`
 
-use crate::cli::arrays;
 use crate::cli::console::{Console, Failure, Outcome, Status, table};
 use crate::cli::options::{DeviceName, FormChoice, GraphFile, Subgroups, Targets};
+use crate::cli::{arrays, files};
 use crate::{Device, Diagnostic, Error, Form, Graph, Level, Tensor, reference};
 use serde_json::{Value as Json, json};
 use std::path::PathBuf;
@@ -29,6 +29,14 @@ pub struct Args {
     /// Have the simulator err, round and regroup as the target permits, in a way that the seed fixes
     #[arg(long, value_name = "SEED")]
     pub habits: Option<u64>,
+}
+
+impl Args {
+    /// Fails if the results would replace a file that the run reads.
+    pub fn spare_sources(&self) -> Result<(), Error> {
+        let mut sources = self.inputs.iter().chain([&self.graph.file]);
+        sources.try_for_each(|source| files::spare(source, &self.output))
+    }
 }
 
 pub fn run(args: &Args, console: &Console) -> Outcome {

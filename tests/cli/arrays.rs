@@ -180,3 +180,16 @@ fn integers_convert_by_their_exact_values() {
         assert!(copied(name, "i64[1]", 2).1.stderr.contains("does not fit"));
     }
 }
+
+#[test]
+fn results_never_replace_what_the_run_reads() {
+    let source = "input x: f32[n]\noutput y = x + 1\n";
+    let folder = Folder::with_graph(source);
+    folder.save(&[1], &[2.0]);
+    for output in ["g.graph", "./in.npz"] {
+        folder.actlow(&format!("run g.graph --inputs in.npz -o {output}"), 2);
+    }
+    assert_eq!(folder.read("g.graph"), source);
+    folder.actlow("run g.graph --inputs in.npz -o out.npz", 0);
+    assert_eq!(folder.load::<f32>("y").1, [3.0]);
+}

@@ -50,3 +50,18 @@ fn a_files_name_is_only_text() {
         "{plot:?}"
     );
 }
+
+#[test]
+fn files_with_no_ascii_letter_get_names_of_their_own() {
+    let folder = Folder::new();
+    for name in ["激活", "函数"] {
+        folder.write(
+            &format!("{name}.graph"),
+            "input x: f32[n]\noutput y = x + 1\n",
+        );
+        let line = format!("lower {name}.graph --target wgsl --emit function -o {name}");
+        folder.actlow(&line, 0);
+    }
+    assert_eq!(folder.listing("激活"), ["u6fc0u6d3b_fn.wgsl"]);
+    assert_eq!(folder.listing("函数"), ["u51fdu6570_fn.wgsl"]);
+}
