@@ -257,12 +257,13 @@ fn an_integer_that_wraps_needs_no_kernel_to_confirm_it() {
 
 #[test]
 fn a_flushed_subnormal_is_absorbed_as_a_zero_is() {
-    let graph = parse("input x: f32[n] in [0, 0.5]; output y = 1 / log(x)");
+    let source = |hi| format!("input x: f32[n] in [0, {hi}]; output y = 1 / log(x)");
+    expect(Verdict::Proved, &[("metal-safe", &source(0.5))]);
+    let graph = parse(&source(1.0));
     let program = as_written(&graph, &Target::metal_safe()).unwrap();
     let harmed = |x| {
         let x = Tensor::from_values(DType::F32, &[1], [x]).unwrap();
         replay(&program, &[x], None).unwrap().len()
     };
-    assert!(prove(&program).doubts.is_empty());
-    assert_eq!([0.0, 1e-40, -1.0].map(harmed), [0, 0, 1]);
+    assert_eq!([0.0, 1e-40, 1.0].map(harmed), [0, 0, 1]);
 }
