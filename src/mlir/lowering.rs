@@ -3,6 +3,22 @@
 use crate::{Dim, Error, Graph, Lowered, Promise, Target};
 use actlow_import::mlir::{self as import, Function};
 use actlow_ir::{Fold, Op};
+use std::collections::HashSet;
+
+/// Fails if two functions have one name, as those of nested modules may. Lowering puts them side by side.
+pub(crate) fn require_distinct<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Error> {
+    let mut seen = HashSet::new();
+    names
+        .find(|&name| !seen.insert(name))
+        .map_or(Ok(()), |name| {
+            let error = Error::new(format!(
+                "two nested modules each define `@{}`",
+                name.escape_debug()
+            ));
+            Err(error
+                .with_help("rename one of the functions, or lower each module from its own file"))
+        })
+}
 
 pub(crate) fn text(
     lowered: &Lowered,

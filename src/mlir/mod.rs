@@ -129,7 +129,9 @@ pub fn lower<'c>(
     target: &Target,
 ) -> Result<Lowered<'c>, Error> {
     let (mut text, mut reports) = (String::new(), Vec::new());
-    for function in functions(module)? {
+    let functions = functions(module)?;
+    lowering::require_distinct(functions.iter().map(Function::name))?;
+    for function in functions {
         let lowered = judge::lower(&function.0, target, &Default::default())?;
         text += &lowering::text(&lowered, function.name(), Some(&function.0))?;
         reports.push((function, lowered.report));

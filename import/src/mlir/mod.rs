@@ -5,6 +5,7 @@
 
 mod constant;
 mod edit;
+mod entries;
 mod names;
 mod parse;
 mod read;
@@ -20,7 +21,7 @@ use actlow_ir::{Error, Graph, NodeId, Origin, Tensor};
 use melior::Context;
 use melior::ir::Module;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 use text::Text;
 use tree::{OpId, Tree, ValueId};
@@ -29,7 +30,7 @@ use tree::{OpId, Tree, ValueId};
 #[derive(Clone, Debug)]
 pub struct Document {
     tree: Arc<Tree>,
-    /// Those that are public, or that nothing calls. There is at least one.
+    /// Those that are public, or that the others do not call. There is at least one.
     pub functions: Vec<Function>,
 }
 
@@ -95,7 +96,8 @@ impl Document {
     /// Reads a module's text.
     pub fn parse(source: impl Into<String>) -> Result<Self, Error> {
         let tree = Arc::new(parse::tree(Text::new(source.into())?)?);
-        let functions = entries(&tree).map(|op| read::function(&tree, op));
+        let entries = entries::entries(&tree)?;
+        let functions = entries.into_iter().map(|op| read::function(&tree, op));
         let functions = functions.collect::<Result<Vec<_>, _>>()?;
         if functions.is_empty() {
             let error = Error::new("the module has no function to start from");
@@ -122,23 +124,6 @@ impl Document {
 /// Parses and verifies `text` in `context`, to which it adds MLIR's own dialects.
 pub fn module<'c>(context: &'c Context, text: &str) -> Result<Module<'c>, Error> {
     parse::module(context, &Text::new(text.into())?, text)
-}
-
-/// The functions that are judged for their own sake.
-fn entries(tree: &Tree) -> impl Iterator<Item = OpId> {
-    let mut mentions = FxHashMap::<&str, usize>::default();
-    let words = (0..tree.text.len()).map(|index| tree.text.word(index));
-    for word in words.filter(|word| word.starts_with('@')) {
-        *mentions.entry(tree::symbol(word)).or_default() += 1;
-    }
-    tree.ids().filter(move |&id| {
-        let op = &tree[id];
-        // The custom syntax mentions a function in defining it.
-        let own = usize::from(!tree.text.word(op.token).starts_with('"'));
-        let is_mentioned = |name| mentions.get(name).is_some_and(|&count| count > own);
-        let is_private = op.symbol("sym_visibility") == Some("private");
-        op.is_function() && !(is_private && op.symbol("sym_name").is_some_and(is_mentioned))
-    })
 }
 
 impl Function {

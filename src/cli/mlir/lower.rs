@@ -13,6 +13,7 @@ use std::path::Path;
 /// The files for each target: one module of MLIR, or else a folder for each of several functions.
 pub fn lower(args: &Args, targets: &[Target], console: &Console) -> Result<Vec<Emitted>, Error> {
     let module = Module::load(&args.graph.file, &args.graph.reading, console)?;
+    lowering::require_distinct(module.functions().map(|it| &*it.name))?;
     let (options, count) = (args.options(), module.functions().count());
     let mut all = Vec::new();
     for target in targets {

@@ -133,3 +133,26 @@ fn a_large_constant_bounds_the_proof_and_feeds_a_run() {
     let (_, results) = folder.load::<f32>("result0");
     assert!((results[1] - 1_f32.tanh()).abs() < 1e-6);
 }
+
+#[test]
+fn a_private_function_is_judged_unless_only_calls_reach_it() {
+    let judged = |body: &str, status| {
+        let text = format!(
+            "module @g {{
+  func.func @f(%x: f32) -> f32 {{ {body} return %x : f32 }}
+  func.func private @g(%x: f32) -> f32 {{ %y = math.exp %x : f32 return %y : f32 }}
+}}"
+        );
+        let report = folder_with(&text)
+            .actlow("check m.mlir --target ptx --json", status)
+            .json();
+        report["functions"].as_array().unwrap().len()
+    };
+    let call = "%y = func.call @g(%x) : (f32) -> f32";
+    assert_eq!(judged("", 1), 2);
+    assert_eq!(judged(call, 0), 1);
+    assert_eq!(
+        judged(&format!("{call} %p = func.constant @g : (f32) -> f32"), 1),
+        2
+    );
+}

@@ -51,3 +51,37 @@ fn the_rest_of_a_module_is_mended_around_an_unknown_op() {
     let untouched = [sound, faulty.split("  %b").next().unwrap()].concat();
     assert!(folder.read("m.mlir").starts_with(&untouched));
 }
+
+#[test]
+fn a_fault_that_stays_is_reported_and_lowering_cures_it() {
+    let shifted = r#"func.func @f(%x: tensor<5xf32>) -> tensor<4xf32> {
+  %o = tensor.empty() : tensor<4xf32>
+  %y = linalg.generic {
+    indexing_maps = [affine_map<(i) -> (i + 1)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]
+  } ins(%x : tensor<5xf32>) outs(%o : tensor<4xf32>) {
+  ^bb0(%a: f32, %b: f32):
+    %t = math.tanh %a : f32
+    linalg.yield %t : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}"#;
+    let chained = r#"#same = affine_map<(i) -> (i)>
+func.func @f(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %o = tensor.empty() : tensor<4xf32>
+  %y:2 = linalg.generic {indexing_maps = [#same, #same, #same], iterator_types = ["parallel"]}
+    ins(%x : tensor<4xf32>) outs(%o, %o : tensor<4xf32>, tensor<4xf32>) {
+  ^bb0(%a: f32, %b: f32, %c: f32):
+    %t = math.tanh %a : f32
+    %square = arith.mulf %t, %t : f32
+    linalg.yield %t, %square : f32, f32
+  } -> (tensor<4xf32>, tensor<4xf32>)
+  return %y#0, %y#1 : tensor<4xf32>, tensor<4xf32>
+}"#;
+    for case in [shifted, chained] {
+        let folder = Folder::new();
+        folder.write("m.mlir", case);
+        let report = folder.actlow("stabilize m.mlir --target metal -o fixed.mlir --json", 0);
+        assert_eq!(report.json()["functions"][0]["verdict"], "refuted");
+        folder.actlow("lower m.mlir --target metal --emit mlir -o out", 0);
+    }
+}

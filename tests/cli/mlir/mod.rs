@@ -1,5 +1,6 @@
 //! MLIR, through the library and the command. These share one program, as MLIR is large to link.
 
+mod casts;
 mod commands;
 mod jit;
 mod lowering;

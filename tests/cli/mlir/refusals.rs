@@ -71,3 +71,38 @@ fn what_would_exhaust_the_stack_or_the_memory_is_refused() {
     let huge = "func.func @f(%x: tensor<4294967296x4294967296xf32>) { return }";
     assert_refused(huge, "more than the limit of 2^48 elements");
 }
+
+#[test]
+fn no_code_is_passed_over() {
+    let sound = function("return %x : f32");
+    let recursive = function("%y = call @f(%x) : (f32) -> f32\nreturn %y : f32");
+    let recursive = recursive
+        .replace("@f", "@g")
+        .replacen("@g", "private @g", 1);
+    assert_refused(&format!("{sound}{recursive}"), "is recursive");
+    let kernel = "gpu.module @k { gpu.func @g(%x: f32) -> f32 { gpu.return %x : f32 } }";
+    assert_refused(&format!("{sound}{kernel}"), "`gpu.func` is code outside");
+    let loose = "%c = arith.constant 1.0 : f32";
+    assert_refused(
+        &format!("{sound}{loose}"),
+        "`arith.constant` is code outside",
+    );
+}
+
+#[test]
+fn two_functions_of_one_name_are_not_lowered() {
+    let sound = function("return %x : f32");
+    let folder = Folder::new();
+    folder.write(
+        "m.mlir",
+        format!("module @a {{ {sound} }}\nmodule @b {{ {sound} }}"),
+    );
+    let said = folder
+        .actlow("lower m.mlir --target ptx --emit mlir -o out", 2)
+        .stderr;
+    assert!(
+        said.contains("two nested modules each define `@f`"),
+        "{said}"
+    );
+    assert_eq!(folder.listing(""), ["m.mlir"]);
+}

@@ -8,7 +8,7 @@ use crate::mlir::constant::numbers;
 use crate::mlir::names::{self, EXPONENT, MAGNITUDE};
 use crate::mlir::tree::{OpId, Operation, ValueId, bits};
 use actlow_ir::Func::{self, *};
-use actlow_ir::{DType, Value};
+use actlow_ir::{DType, Op, Value};
 use std::f64::consts::LOG10_E;
 
 /// An integer that holds those bits of an `f32` that are in a mask.
@@ -152,7 +152,7 @@ impl<'b> Reader<'_, 'b> {
             "tosa.cast" if x.dtype().is_float() && dtype.is_int() => {
                 converted(rounded(x, true), dtype)
             }
-            _ if CONVERSIONS.contains(&name) => converted(x, dtype),
+            _ if CONVERSIONS.contains(&name) => converted(kept_if_widened(x, dtype), dtype),
             "math.clampf" => clamp(x, y, z),
             "stablehlo.clamp" => clamp(y, x, z),
             "tosa.clamp" => clamp(x, like(bound(op, "min_val")?), like(bound(op, "max_val")?)),
@@ -179,6 +179,20 @@ const CONVERSIONS: &[&str] = &[
     "arith.uitofp", "arith.fptosi", "arith.index_cast", "arith.index_castui", "tosa.cast",
     "stablehlo.convert",
 ];
+
+/// `x`, with its rounding kept if it was narrowed only to be widened to `dtype`.
+fn kept_if_widened(x: Value<'_>, dtype: DType) -> Value<'_> {
+    // The writer spells a kept rounding as a fence.
+    let narrowed = match x.definition() {
+        Some((Op::Map(Fence), args)) => args[0],
+        _ => x,
+    };
+    let is_widened = x.dtype().is_float() && dtype.is_float() && x.dtype().bytes() < dtype.bytes();
+    match narrowed.definition() {
+        Some((Op::Cast, args)) if is_widened && args[0].dtype().is_float() => narrowed.map(Keep),
+        _ => x,
+    }
+}
 
 /// The number of operands of an op that [`Reader::formula`] knows.
 fn formula_arity(name: &str) -> Option<usize> {
