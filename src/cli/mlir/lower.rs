@@ -3,7 +3,7 @@
 use super::{Module, joined};
 use crate::cli::console::{Console, counted};
 use crate::cli::emit::{Emit, Emitted};
-use crate::cli::files::cannot;
+use crate::cli::files;
 use crate::cli::lower::Args;
 use crate::mlir::{judge, lowering, melior};
 use crate::{Diagnostic, Error, Graph, Level, Options, Target};
@@ -32,7 +32,7 @@ pub fn lower(args: &Args, targets: &[Target], console: &Console) -> Result<Vec<E
             });
         }
         for (path, _) in so_far.iter().flat_map(|emitted| &emitted.files) {
-            keep_source(&args.folder(target, targets).join(path), &args.graph.file)?;
+            files::spare(&args.graph.file, &args.folder(target, targets).join(path))?;
         }
         all.extend(so_far);
     }
@@ -57,16 +57,6 @@ pub fn emit(
     let mut emitted = emit.emit(&function.graph, target, options)?;
     judge::qualify(&mut emitted.report, function, target);
     Ok(emitted)
-}
-
-fn keep_source(path: &Path, source: &Path) -> Result<(), Error> {
-    match (path.canonicalize(), source.canonicalize()) {
-        (Ok(written), Ok(read)) if written == read => {
-            Err(cannot("write", path, "it is the file being lowered")
-                .with_help("choose another folder"))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// Says which inputs of the code are the module's constants.
