@@ -98,6 +98,17 @@ impl Text {
         last.map_or(self.len(), |last| last + 1)
     }
 
+    /// Whether this keyword follows a `linalg` op's operands, and lacks its `= [0, 1]`.
+    fn has_bad_axes(&self, index: usize) -> bool {
+        if self.before(index, 1) != ")" || self.word(index + 1) != "=" {
+            return false;
+        }
+        let list = &self.source[self.bytes(&(index + 2..self.after_group(index + 2)))];
+        let axes = list.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
+        let is_whole = |axis: &str| axis.trim().parse::<i64>().is_ok();
+        !axes.is_some_and(|axes| axes.trim().is_empty() || axes.split(',').all(is_whole))
+    }
+
     /// Whether this token starts the `loc(...)` that follows an op or an argument.
     pub fn starts_location(&self, index: usize) -> bool {
         self.word(index) == "loc"
@@ -176,7 +187,11 @@ impl Text {
                 }
             }
             match word {
-                // MLIR 22 crashes on this slip.
+                // MLIR 22 crashes on these slips.
+                "permutation" | "dimensions" if self.has_bad_axes(index) => {
+                    let error = Error::new(format!("`{word}` needs a list of integers"));
+                    return Err(error.at(self.span(index)));
+                }
                 "array" if [1, 2].map(|next| self.word(index + next)) == ["<", "index"] => {
                     let error = Error::new("an `array` holds integers or floats, not `index`");
                     return Err(error

@@ -33,6 +33,9 @@ fn what_mlir_rejects_is_shown_where_it_is() {
     assert_refused("func.func @f(%x: f32) -> f32 { \"\\FF", "not valid MLIR");
     assert_refused("module {\0}", "no NUL");
     assert_refused("#a = array<index: 1>", "write `array<i64: ...>`");
+    let turned = "func.func @f(%x: tensor<2x2xf32>) {
+      linalg.transpose ins(%x : tensor<2x2xf32>) outs(%x : tensor<2x2xf32>) permutation = [1 0]";
+    assert_refused(turned, "needs a list of integers");
     assert_refused("// nothing", "no function");
     let promised = "func.func @f(%x: f32 {actlow.range = 3}) -> f32 { return %x : f32 }";
     assert_refused(promised, "is not two numbers");
